@@ -1,0 +1,25 @@
+package dev.fleetc.compiler;
+
+/** Why a model failed. The names appear in reports, so they never change. */
+public enum ErrorCode {
+  /** The file is not a well-formed model of its format. */
+  INVALID_MODEL,
+  /** The model is well formed, but uses something that fleetc does not implement. */
+  UNSUPPORTED,
+  /** A file that the model refers to does not exist. */
+  MISSING_FILE,
+  /** The model's own settings are wrong. */
+  INVALID_SETTINGS,
+  /** The samples cannot be read, or do not fit the model. */
+  INVALID_SAMPLES,
+  /** The input is past a stated limit. */
+  LIMIT_EXCEEDED,
+  /** LLVM or the linker refused its input, crashed or ran out of time. */
+  TOOLCHAIN_FAILED,
+  /** Generated code returned an error, crashed or ran out of time. */
+  EXECUTION_FAILED,
+  /** Generated code disagrees with the interpreter. */
+  VERIFICATION_FAILED,
+  /** A fault of fleetc's own. */
+  INTERNAL
+}

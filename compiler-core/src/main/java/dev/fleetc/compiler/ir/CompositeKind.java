@@ -1,0 +1,74 @@
+package dev.fleetc.compiler.ir;
+
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.ERF;
+import static dev.fleetc.compiler.ir.ScalarFn.EXP;
+import static dev.fleetc.compiler.ir.ScalarFn.LOGISTIC;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+
+import java.util.List;
+import java.util.Locale;
+
+/** The composites, each with the body that defines it. The result has the first operand's type. */
+public enum CompositeKind {
+  /** (x), over the axes. */
+  SOFTMAX {
+    @Override
+    Node define(Builder b, List<Node> operands, List<Integer> axes) {
+      Node x = operands.get(0);
+      Node powers = b.map(EXP, b.map(SUB, x, b.reduce(MAX, x, axes)));
+      return b.map(MUL, powers, reciprocal(b, b.reduce(ADD, powers, axes)));
+    }
+  },
+  /** (x, scalar epsilon), over the axes, with no scale or offset. */
+  LAYER_NORM {
+    @Override
+    Node define(Builder b, List<Node> operands, List<Integer> axes) {
+      Node centred = b.map(SUB, operands.get(0), b.mean(operands.get(0), axes));
+      Node variance = b.mean(b.map(MUL, centred, centred), axes);
+      return b.map(MUL, centred, reciprocal(b, b.map(SQRT, b.map(ADD, variance, operands.get(1)))));
+    }
+  },
+  /** (x), with no axes. */
+  GELU {
+    @Override
+    Node define(Builder b, List<Node> operands, List<Integer> axes) {
+      Node x = operands.get(0);
+      Node erf = b.map(ERF, b.map(MUL, x, Math.sqrt(0.5)));
+      return b.map(MUL, b.map(MUL, x, 0.5), b.map(ADD, erf, 1));
+    }
+  },
+  /** (x), with no axes: the approximation by tanh, as (1 + tanh(u)) / 2 = logistic(2u). */
+  GELU_TANH {
+    @Override
+    Node define(Builder b, List<Node> operands, List<Integer> axes) {
+      Node x = operands.get(0);
+      double slope = 2 * Math.sqrt(2 / Math.PI);
+      Node factor = b.map(ADD, b.map(MUL, b.map(MUL, x, x), slope * 0.044715), slope);
+      return b.map(MUL, x, b.map(LOGISTIC, b.map(MUL, x, factor)));
+    }
+  };
+
+  abstract Node define(Builder b, List<Node> operands, List<Integer> axes);
+
+  /** The definition of a composite node, with one parameter for each of its operands. */
+  public static Graph body(Node node) {
+    Op.Composite composite = (Op.Composite) node.op();
+    Builder b = new Builder();
+    List<Node> parameters = node.operands().stream().map(o -> b.parameter(o.type())).toList();
+    return b.build(List.of(composite.kind().define(b, parameters, composite.axes())));
+  }
+
+  private static Node reciprocal(Builder b, Node x) {
+    return b.map(DIV, b.scalar(x.dtype(), 1), x);
+  }
+
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+}

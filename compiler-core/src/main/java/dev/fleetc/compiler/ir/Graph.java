@@ -1,0 +1,41 @@
+package dev.fleetc.compiler.ir;
+
+import com.google.common.collect.ArrayListMultimap;
+import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Lists;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+
+/** A pure function in SSA form. Every node, parameters included, comes after its operands. */
+public record Graph(List<Node> nodes, List<Node> results, List<Constraint> constraints) {
+  public Graph {
+    nodes = List.copyOf(nodes);
+    results = List.copyOf(results);
+    constraints = List.copyOf(constraints);
+  }
+
+  /** The parameters, in the order of the arguments. */
+  public List<Node> parameters() {
+    return nodes.stream().filter(node -> node.op() instanceof Op.Parameter).toList();
+  }
+
+  /** Each node's users in order, one entry for each use. Being a result is not a use. */
+  public ListMultimap<Node, Node> users() {
+    ListMultimap<Node, Node> users = ArrayListMultimap.create();
+    nodes.forEach(node -> node.operands().forEach(operand -> users.put(operand, node)));
+    return users;
+  }
+
+  /** This graph without the nodes that no result needs. Parameters stay. */
+  public Graph withoutDeadCode() {
+    Set<Node> live = new HashSet<>(results);
+    live.addAll(parameters());
+    for (Node node : Lists.reverse(nodes)) {
+      if (live.contains(node)) {
+        live.addAll(node.operands());
+      }
+    }
+    return new Graph(nodes.stream().filter(live::contains).toList(), results, constraints);
+  }
+}

@@ -1,0 +1,105 @@
+package dev.fleetc.compiler.ir;
+
+import java.util.List;
+
+/** One operation and its value. Nodes are immutable, and equal only to themselves. */
+public final class Node {
+  private final Op op;
+  private final List<Node> operands;
+  private final Type type;
+  private final String source;
+
+  /** Checks nothing: {@link Builder} does. */
+  public Node(Op op, List<Node> operands, Type type, String source) {
+    this.op = op;
+    this.operands = List.copyOf(operands);
+    this.type = type;
+    this.source = source;
+  }
+
+  public Op op() {
+    return op;
+  }
+
+  public List<Node> operands() {
+    return operands;
+  }
+
+  public Node operand(int index) {
+    return operands.get(index);
+  }
+
+  public Type type() {
+    return type;
+  }
+
+  /** The name of the node in the user's model that this one comes from, or empty. */
+  public String source() {
+    return source;
+  }
+
+  public DType dtype() {
+    return type.dtype();
+  }
+
+  public int rank() {
+    return type.rank();
+  }
+
+  public List<Dim> dims() {
+    return type.dims();
+  }
+
+  public Dim dim(int axis) {
+    return type.dim(axis);
+  }
+
+  public boolean is(ScalarFn function) {
+    return op instanceof Op.Elementwise elementwise && elementwise.function() == function;
+  }
+
+  /** Whether each element depends only on the operands' elements at the same position. */
+  public boolean isElementwise() {
+    return op instanceof Op.Elementwise
+        || (op instanceof Op.Composite composite && composite.axes().isEmpty());
+  }
+
+  /** Whether this only picks elements of its one operand, by position. */
+  public boolean isView() {
+    return op instanceof Op.Reshape
+        || op instanceof Op.Transpose
+        || op instanceof Op.Broadcast
+        || op instanceof Op.Slice;
+  }
+
+  public boolean isContraction() {
+    return op instanceof Op.Dot || op instanceof Op.Convolution;
+  }
+
+  /** The first node below this one, or this one, that is not a view. */
+  public Node viewed() {
+    Node node = this;
+    while (node.isView()) {
+      node = node.operand(0);
+    }
+    return node;
+  }
+
+  /** How many products a contraction sums for each element of its result. */
+  public Dim depth() {
+    Node filter = operand(1);
+    return op instanceof Op.Dot
+        ? filter.dim(-2)
+        : Dim.product(filter.dims().subList(1, filter.rank()));
+  }
+
+  /** The multiply-adds of a contraction; zero for anything else. */
+  public Dim multiplyAdds() {
+    return isContraction() ? type.count().times(depth()) : Dim.ZERO;
+  }
+
+  @Override
+  public String toString() {
+    return op.getClass().getSimpleName() + " " + type + (source.isEmpty() ? "" : " " + source);
+  }
+}

@@ -1,0 +1,114 @@
+package dev.fleetc.compiler.ir;
+
+import java.util.List;
+import java.util.function.UnaryOperator;
+
+/**
+ * What a node computes. An operation holds only the attributes that its node's type does not
+ * already state. Nothing broadcasts or promotes implicitly.
+ */
+public sealed interface Op {
+  /** The same operation with the function applied to every size among its attributes. */
+  default Op mapDims(UnaryOperator<Dim> function) {
+    return this;
+  }
+
+  /** An argument of the graph. A weight is known at link time, so code may ask for it packed. */
+  record Parameter(boolean weight) implements Op {}
+
+  record Constant(Tensor value) implements Op {}
+
+  /** An i64 tensor of a static type whose elements, in row-major order, are sizes. */
+  record Sizes(List<Dim> values) implements Op {
+    @Override
+    public Op mapDims(UnaryOperator<Dim> function) {
+      return new Sizes(values.stream().map(function).toList());
+    }
+  }
+
+  /** An i64 tensor whose elements are their own positions along the axis. */
+  record Iota(int axis) implements Op {}
+
+  /** Operands and result have the same sizes. */
+  record Elementwise(ScalarFn function) implements Op {}
+
+  /** The same elements in the same order. */
+  record Reshape() implements Op {}
+
+  /** Result axis {@code i} is operand axis {@code permutation[i]}. */
+  record Transpose(List<Integer> permutation) implements Op {}
+
+  /** Repeats axes of size 1. The rank stays. */
+  record Broadcast() implements Op {}
+
+  /** Element {@code i} is the operand's {@code starts + i * steps}, which must lie inside it. */
+  record Slice(List<Dim> starts, List<Long> steps) implements Op {
+    @Override
+    public Op mapDims(UnaryOperator<Dim> function) {
+      return new Slice(starts.stream().map(function).toList(), steps);
+    }
+  }
+
+  /**
+   * (operand, scalar). Element {@code i} is the operand's {@code i - before} where that exists,
+   * else the scalar. Negative amounts crop.
+   */
+  record Pad(List<Dim> before) implements Op {
+    @Override
+    public Op mapDims(UnaryOperator<Dim> function) {
+      return new Pad(before.stream().map(function).toList());
+    }
+  }
+
+  record Concat(int axis) implements Op {}
+
+  /**
+   * (table, indices...). Along its axis {@code a} the table is read at the result's own position on
+   * axis {@code follows[a]} or, where that is {@link #INDEXED}, at the value of the next index
+   * operand. Index operands are i64 with the result's sizes. An index outside the table, a negative
+   * one too, fails the call with FLEETC_BAD_VALUE.
+   */
+  record Gather(List<Integer> follows) implements Op {
+    public static final int INDEXED = -1;
+  }
+
+  /** Combines along ascending axes, in any order of elements. The axes stay, with size 1. */
+  record Reduce(ScalarFn function, List<Integer> axes) implements Op {}
+
+  /** Combines within one window for each axis. */
+  record WindowReduce(ScalarFn function, List<Window> windows) implements Op {
+    @Override
+    public Op mapDims(UnaryOperator<Dim> mapping) {
+      return new WindowReduce(function, windows.stream().map(w -> w.mapDims(mapping)).toList());
+    }
+  }
+
+  /**
+   * [batch..., rows..., k] times [batch..., k, n] gives [batch..., rows..., n]. With a third
+   * operand it is the quantized form: u8 times i8 gives the i32 sums of (x - zero point) * w, for a
+   * scalar u8 zero point.
+   */
+  record Dot() implements Op {}
+
+  /**
+   * [n, spatial..., c] with a filter [o, window..., c / groups] gives [n, spatial..., o]. It has
+   * the same quantized form as {@link Dot}.
+   */
+  record Convolution(List<Window> windows, int groups) implements Op {
+    @Override
+    public Op mapDims(UnaryOperator<Dim> function) {
+      return new Convolution(windows.stream().map(w -> w.mapDims(function)).toList(), groups);
+    }
+  }
+
+  /** A named operation on f32, defined by the body that its kind builds. */
+  record Composite(CompositeKind kind, List<Integer> axes) implements Op {}
+
+  /** Runs a lifted function, whose symbols s0, s1, ... take the given sizes. */
+  record Call(String name, Function function, List<Dim> sizes) implements Op {
+    @Override
+    public Op mapDims(UnaryOperator<Dim> mapping) {
+      return new Call(name, function, sizes.stream().map(mapping).toList());
+    }
+  }
+}

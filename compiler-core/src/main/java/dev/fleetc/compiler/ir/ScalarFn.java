@@ -1,0 +1,131 @@
+package dev.fleetc.compiler.ir;
+
+import java.util.Locale;
+
+/**
+ * The functions that an elementwise operation applies. Float arithmetic is IEEE 754, rounded to
+ * nearest even, and integer arithmetic wraps. Unless a function says otherwise, its operands and
+ * its result have one element type.
+ */
+public enum ScalarFn {
+  ADD(2, Domain.NUMBER),
+  SUB(2, Domain.NUMBER),
+  MUL(2, Domain.NUMBER),
+  /** Integers truncate toward zero; x / 0 is 0, and the least integer / -1 wraps. */
+  DIV(2, Domain.NUMBER),
+  /** NaN if either operand is. Of two zeros it may give either. */
+  MIN(2, Domain.NUMBER),
+  /** NaN if either operand is. Of two zeros it may give either. */
+  MAX(2, Domain.NUMBER),
+  /** {@code x < bound ? bound : x}: a NaN x stays, a NaN bound does nothing. */
+  AT_LEAST(2, Domain.NUMBER),
+  /** {@code x > bound ? bound : x}: a NaN x stays, a NaN bound does nothing. */
+  AT_MOST(2, Domain.NUMBER),
+  /** C's pow for f32. For integers, a negative exponent gives 1 / x^-y, truncated; 0 for x = 0. */
+  POW(2, Domain.F32_OR_INTEGER),
+  NEG(1, Domain.NUMBER),
+  ABS(1, Domain.NUMBER),
+  FLOOR(1, Domain.FLOAT),
+  CEIL(1, Domain.FLOAT),
+  /** To the nearest integer, halves to the even one. */
+  ROUND(1, Domain.FLOAT),
+  SQRT(1, Domain.FLOAT),
+  EXP(1, Domain.F32),
+  LOG(1, Domain.F32),
+  TANH(1, Domain.F32),
+  ERF(1, Domain.F32),
+  /** 1 / (1 + exp(-x)). */
+  LOGISTIC(1, Domain.F32),
+  AND(2, Domain.BITS),
+  OR(2, Domain.BITS),
+  XOR(2, Domain.BITS),
+  /** Logical for bool, bitwise for integers. */
+  NOT(1, Domain.BITS),
+  /** Gives bool. Every comparison with a NaN is false. */
+  EQ(2, Domain.ANY),
+  /** Gives bool. */
+  LT(2, Domain.NUMBER),
+  /** Gives bool. */
+  LE(2, Domain.NUMBER),
+  /** (bool condition, if true, if false). */
+  SELECT(3, Domain.ANY),
+  /**
+   * To any type. Floats become integers by truncation, saturating, with NaN as 0. Integers wrap.
+   * Everything but zero is true.
+   */
+  CONVERT(1, Domain.ANY),
+  /**
+   * (f32 x, f32 multiplier, zero point) to the zero point's type, of at most 16 bits: the f32
+   * product rounded to nearest even, plus the zero point, saturated. NaN gives the least value.
+   */
+  QUANTIZE(3, Domain.F32),
+  /**
+   * (q, f32 scale, zero point of q's type, of at most 16 bits) to f32: (q - zero point) * scale.
+   */
+  DEQUANTIZE(3, Domain.INTEGER);
+
+  private enum Domain {
+    ANY,
+    NUMBER,
+    INTEGER,
+    BITS,
+    FLOAT,
+    F32,
+    F32_OR_INTEGER
+  }
+
+  private final int arity;
+  private final Domain domain;
+
+  ScalarFn(int arity, Domain domain) {
+    this.arity = arity;
+    this.domain = domain;
+  }
+
+  public int arity() {
+    return arity;
+  }
+
+  /**
+   * Whether the function is defined for this type of its first operand (for select, its second).
+   */
+  public boolean accepts(DType dtype) {
+    return switch (domain) {
+      case ANY -> true;
+      case NUMBER -> dtype != DType.BOOL;
+      case INTEGER -> dtype.isInteger();
+      case BITS -> !dtype.isFloat();
+      case FLOAT -> dtype.isFloat();
+      case F32 -> dtype == DType.F32;
+      case F32_OR_INTEGER -> dtype == DType.F32 || dtype.isInteger();
+    };
+  }
+
+  public boolean isComparison() {
+    return this == EQ || this == LT || this == LE;
+  }
+
+  /** What reducing no elements with add, mul, min, max, and or or gives. */
+  public Tensor identity(DType dtype) {
+    Type scalar = Type.of(dtype);
+    return switch (this) {
+      case ADD, OR -> Tensor.scalar(dtype, 0);
+      case MUL -> Tensor.scalar(dtype, 1);
+      case MAX ->
+          dtype.isFloat()
+              ? Tensor.scalar(dtype, Double.NEGATIVE_INFINITY)
+              : Tensor.ofLongs(scalar, i -> dtype.min());
+      case MIN ->
+          dtype.isFloat()
+              ? Tensor.scalar(dtype, Double.POSITIVE_INFINITY)
+              : Tensor.ofLongs(scalar, i -> dtype.max());
+      case AND -> Tensor.ofLongs(scalar, i -> dtype == DType.BOOL ? 1 : -1);
+      default -> throw new IllegalArgumentException(this + " does not reduce");
+    };
+  }
+
+  @Override
+  public String toString() {
+    return name().toLowerCase(Locale.ROOT);
+  }
+}
