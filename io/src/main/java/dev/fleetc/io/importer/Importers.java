@@ -1,0 +1,73 @@
+package dev.fleetc.io.importer;
+
+import static dev.fleetc.compiler.ErrorCode.MISSING_FILE;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Model;
+import java.io.IOException;
+import java.nio.file.NoSuchFileException;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
+
+/**
+ * Imports a model of any format. A fault of the model's is a {@link ModelException} or a {@link
+ * Problem}; an {@link IOException} is the store's or the machine's, so trying again may help.
+ */
+public final class Importers {
+  private static final List<ModelImporter> FORMATS = List.of();
+  private static final int PROBLEMS_IN_A_MESSAGE = 10;
+
+  private Importers() {}
+
+  /** Whether an importer reads files of this name, in any letter case. */
+  public static boolean reads(String fileName) {
+    return importerFor(fileName).isPresent();
+  }
+
+  /** The model, which may hold dead code. A failure names the file and its problems. */
+  public static Model load(ModelSource source, Overrides overrides) throws IOException {
+    Inspection inspection = inspect(source, overrides);
+    return inspection.model().orElseThrow(() -> failure(inspection.problems()).at(source.name()));
+  }
+
+  /** Lists every problem of the model, and throws for none. */
+  public static Inspection inspect(ModelSource source, Overrides overrides) throws IOException {
+    Optional<ModelImporter> importer = importerFor(source.name());
+    String format = importer.map(ModelImporter::format).orElse("unknown");
+    try {
+      return importer.orElseThrow(Importers::unknownFormat).inspect(source, overrides);
+    } catch (NoSuchFileException e) {
+      return unreadable(format, new Problem(MISSING_FILE, "the file does not exist", List.of()));
+    } catch (ModelException e) {
+      return unreadable(format, new Problem(e.code(), e.getMessage(), List.of()));
+    }
+  }
+
+  private static Optional<ModelImporter> importerFor(String fileName) {
+    return FORMATS.stream().filter(f -> f.reads(fileName.toLowerCase(Locale.ROOT))).findFirst();
+  }
+
+  private static ModelException unknownFormat() {
+    String known = FORMATS.stream().map(ModelImporter::format).collect(Collectors.joining(", "));
+    return ModelException.of(UNSUPPORTED, "this format is not supported; fleetc reads %s", known);
+  }
+
+  private static Inspection unreadable(String format, Problem problem) {
+    return new Inspection(format, List.of(), Map.of(), 0, List.of(problem), Optional.empty());
+  }
+
+  private static ModelException failure(List<Problem> problems) {
+    String listed =
+        problems.stream()
+            .limit(PROBLEMS_IN_A_MESSAGE)
+            .map(Problem::toString)
+            .collect(Collectors.joining("; "));
+    int more = problems.size() - PROBLEMS_IN_A_MESSAGE;
+    String rest = more > 0 ? "; and " + more + " more, which `fleetc inspect` lists" : "";
+    return new ModelException(problems.get(0).code(), listed + rest, null);
+  }
+}

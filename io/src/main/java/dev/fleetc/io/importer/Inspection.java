@@ -1,0 +1,36 @@
+package dev.fleetc.io.importer;
+
+import com.google.common.collect.ImmutableSortedMap;
+import dev.fleetc.compiler.ir.Model;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/**
+ * All that an importer learned of a file, whether or not it can be compiled.
+ *
+ * @param format such as "ONNX, opset 17"
+ * @param operations how many nodes the file has of each operation, in order of their names
+ * @param weightBytes the size of the stored tensors
+ * @param model present exactly where there are no problems
+ */
+public record Inspection(
+    String format,
+    List<Entry> signatures,
+    Map<String, Integer> operations,
+    long weightBytes,
+    List<Problem> problems,
+    Optional<Model> model) {
+
+  /** A signature, for display. */
+  public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
+
+  /** A tensor with its inferred type or, failing that, its declared one, such as "f32[n, 3]". */
+  public record Port(String name, String type) {}
+
+  public Inspection {
+    signatures = List.copyOf(signatures);
+    operations = ImmutableSortedMap.copyOf(operations);
+    problems = List.copyOf(problems);
+  }
+}

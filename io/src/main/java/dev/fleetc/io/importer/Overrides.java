@@ -1,0 +1,22 @@
+package dev.fleetc.io.importer;
+
+import com.google.common.collect.ImmutableMap;
+import dev.fleetc.compiler.ir.Dim;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * The {@code inputs} and {@code outputs} settings.
+ *
+ * @param inputs sizes by tensor name, each a constant or a {@link Dim#symbol}; the graph is cut at
+ *     an inner tensor that is named here
+ * @param outputs the tensors to compute, or none for the model's own outputs
+ */
+public record Overrides(Map<String, List<Dim>> inputs, List<String> outputs) {
+  public static final Overrides NONE = new Overrides(Map.of(), List.of());
+
+  public Overrides {
+    inputs = ImmutableMap.copyOf(inputs);
+    outputs = List.copyOf(outputs);
+  }
+}

@@ -1,0 +1,34 @@
+package dev.fleetc.io.importer;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Recognizes what stands in a file's place after a failed upload or checkout. */
+public final class Placeholders {
+  private static final String LFS_POINTER = "version https://git-lfs";
+
+  private Placeholders() {}
+
+  /** Throws if the file is a folder, is empty or is a Git LFS pointer. */
+  public static void refuse(Path file, ErrorCode code) throws IOException {
+    if (Files.isDirectory(file)) {
+      throw ModelException.of(code, "this is a folder, not a file");
+    }
+    try (InputStream in = Files.newInputStream(file)) {
+      String start = new String(in.readNBytes(LFS_POINTER.length()), ISO_8859_1);
+      if (start.isEmpty()) {
+        throw ModelException.of(code, "the file is empty");
+      }
+      if (start.equals(LFS_POINTER)) {
+        throw ModelException.of(
+            code, "the file is a Git LFS pointer; `git lfs pull` fetches its content");
+      }
+    }
+  }
+}
