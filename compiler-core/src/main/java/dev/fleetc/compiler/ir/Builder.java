@@ -31,6 +31,7 @@ public final class Builder {
   /** Adds any operation, with its type spelled out. */
   public Node add(Op op, List<Node> operands, Type type) {
     Node node = new Node(op, operands, type, source);
+    Verifier.check(node);
     nodes.add(node);
     return node;
   }

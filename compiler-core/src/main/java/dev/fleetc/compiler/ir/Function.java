@@ -3,6 +3,9 @@ package dev.fleetc.compiler.ir;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.hash.Hashing;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 
 /**
@@ -24,6 +27,13 @@ public final class Function {
   /** The name of the symbol that a call binds to its size number {@code index}. */
   public static String symbolName(int index) {
     return "s" + index;
+  }
+
+  /** The values that a call with these sizes gives to its function's symbols. */
+  public static Map<String, Dim> bind(List<Dim> sizes) {
+    Map<String, Dim> values = new HashMap<>();
+    sizes.forEach(size -> values.put(symbolName(values.size()), size));
+    return values;
   }
 
   public Graph body() {

@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.ir;
 
+import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
 
@@ -11,6 +12,17 @@ public sealed interface Op {
   /** The same operation with the function applied to every size among its attributes. */
   default Op mapDims(UnaryOperator<Dim> function) {
     return this;
+  }
+
+  /** The sizes among its attributes. */
+  default List<Dim> dims() {
+    List<Dim> found = new ArrayList<>();
+    mapDims(
+        size -> {
+          found.add(size);
+          return size;
+        });
+    return found;
   }
 
   /** An argument of the graph. A weight is known at link time, so code may ask for it packed. */

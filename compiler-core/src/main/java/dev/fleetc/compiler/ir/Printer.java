@@ -1,25 +1,134 @@
 package dev.fleetc.compiler.ir;
 
+import static java.util.stream.Collectors.joining;
+
 import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
-/** Writes the IR as text. */
+/** Writes the IR as text that {@link Parser} reads back exactly. Equal structure, equal text. */
 public final class Printer {
-  private Printer() {}
+  /** A model's constants with more elements than this are printed by name. */
+  public static final int MAX_INLINE_ELEMENTS = 64;
 
-  public static String print(Graph graph) {
-    Map<Node, String> names = new HashMap<>();
-    StringBuilder text = new StringBuilder();
-    for (Node node : graph.nodes()) {
-      names.put(node, "%" + names.size());
-      text.append(names.get(node) + " = " + node.op())
-          .append(node.operands().stream().map(names::get).toList())
-          .append(" : " + node.type() + "\n");
-    }
-    return text + "return " + graph.results().stream().map(names::get).toList() + "\n";
+  private final java.util.function.Function<Tensor, Optional<String>> constantNames;
+  private final Map<Function, String> functionNames = new HashMap<>();
+  private final StringBuilder text = new StringBuilder();
+
+  private Printer(java.util.function.Function<Tensor, Optional<String>> constantNames) {
+    this.constantNames = constantNames;
   }
 
-  static String quote(String text) {
-    return '"' + text.replace("\\", "\\\\").replace("\"", "\\\"") + '"';
+  /** The functions that the graph calls and then its nodes, with all constants spelled out. */
+  public static String print(Graph graph) {
+    Printer printer = new Printer(tensor -> Optional.empty());
+    printer.functions(graph);
+    printer.body(graph, "");
+    return printer.text.toString();
+  }
+
+  /** A whole model. The caller names the large constants, and keeps their data. */
+  public static String print(
+      Model model, java.util.function.Function<Tensor, String> nameOfLargeConstant) {
+    Printer printer =
+        new Printer(
+            tensor ->
+                tensor.count() > MAX_INLINE_ELEMENTS
+                    ? Optional.of(nameOfLargeConstant.apply(tensor))
+                    : Optional.empty());
+    printer.text.append("format_version " + Syntax.FORMAT_VERSION + "\n\n");
+    model.signatures().forEach(signature -> printer.functions(signature.graph()));
+    for (Signature signature : model.signatures()) {
+      printer.block(
+          "signature %s %s -> %s"
+              .formatted(
+                  quote(signature.name()),
+                  printer.value(signature.inputs()),
+                  printer.value(signature.outputs())),
+          signature.graph());
+    }
+    return printer.text.toString();
+  }
+
+  /** Any text as one token on one line, which survives encoding as UTF-8. */
+  static String quote(String raw) {
+    StringBuilder quoted = new StringBuilder("\"");
+    raw.codePoints()
+        .forEach(
+            c -> {
+              if (Character.isISOControl(c) || Character.getType(c) == Character.SURROGATE) {
+                quoted.append("\\u").append(HexFormat.of().toHexDigits((char) c));
+              } else {
+                quoted.append(c == '"' || c == '\\' ? "\\" : "").appendCodePoint(c);
+              }
+            });
+    return quoted.append('"').toString();
+  }
+
+  private void functions(Graph graph) {
+    for (Node node : graph.nodes()) {
+      if (node.op() instanceof Op.Call call && !functionNames.containsKey(call.function())) {
+        functions(call.function().body());
+        String name = "@" + functionNames.size();
+        functionNames.put(call.function(), name);
+        block("function " + name, call.function().body());
+      }
+    }
+  }
+
+  private void block(String heading, Graph graph) {
+    text.append(heading).append(" {\n");
+    body(graph, "  ");
+    text.append("}\n\n");
+  }
+
+  private void body(Graph graph, String indent) {
+    Map<Node, String> names = new HashMap<>();
+    for (Node node : graph.nodes()) {
+      names.put(node, "%" + names.size());
+      Stream<String> attributes =
+          node.op() instanceof Op.Elementwise ? Stream.empty() : attributes(node.op());
+      text.append(indent + names.get(node) + ": " + node.type() + " = " + Syntax.name(node.op()))
+          .append(
+              Stream.concat(node.operands().stream().map(names::get), attributes)
+                  .collect(joining(", ", "(", ")")))
+          .append(node.source().isEmpty() ? "\n" : " from " + quote(node.source()) + "\n");
+    }
+    for (Constraint constraint : graph.constraints()) {
+      text.append(indent + "require " + constraint.size())
+          .append(constraint.mustBeZero() ? " == 0\n" : " >= 0\n");
+    }
+    text.append(indent + "return ")
+        .append(graph.results().stream().map(names::get).collect(joining(", ", "(", ")\n")));
+  }
+
+  private Stream<String> attributes(Object owner) {
+    return Syntax.of(owner.getClass()).attributes().stream()
+        .map(attribute -> attribute.name() + "=" + value(attribute.of(owner)));
+  }
+
+  private String value(Object value) {
+    if (value instanceof List<?> list) {
+      return list.stream().map(this::value).collect(joining(", ", "[", "]"));
+    } else if (value instanceof Record) {
+      return attributes(value).collect(joining(", ", "{", "}"));
+    } else if (value instanceof String string) {
+      return quote(string);
+    } else if (value instanceof Function function) {
+      return functionNames.get(function);
+    } else if (value instanceof Tensor tensor) {
+      return constantNames.apply(tensor).map(Printer::quote).orElseGet(() -> elements(tensor));
+    }
+    return value.toString();
+  }
+
+  private static String elements(Tensor tensor) {
+    return IntStream.range(0, tensor.count())
+        .mapToObj(i -> Literals.print(tensor, i))
+        .collect(joining(", ", "[", "]"));
   }
 }

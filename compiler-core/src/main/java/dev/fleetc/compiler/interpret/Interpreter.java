@@ -1,0 +1,153 @@
+package dev.fleetc.compiler.interpret;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.CompositeKind;
+import dev.fleetc.compiler.ir.Constraint;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * Computes what a graph means, with the same bits on every machine. Inputs whose sizes do not fit
+ * fail with INVALID_SAMPLES, and an index outside its table with EXECUTION_FAILED.
+ */
+public final class Interpreter {
+  private Interpreter() {}
+
+  /** Runs a flat or a lifted graph. */
+  public static List<Tensor> run(Graph graph, List<Tensor> inputs) {
+    return run(graph, inputs, bind(graph, inputs));
+  }
+
+  /** The value that the inputs give to each of the graph's symbols. */
+  public static Map<String, Dim> bind(Graph graph, List<Tensor> inputs) {
+    List<Node> parameters = graph.parameters();
+    if (parameters.size() != inputs.size()) {
+      throw ModelException.of(
+          ErrorCode.INVALID_SAMPLES,
+          "expected %d inputs, but found %d",
+          parameters.size(),
+          inputs.size());
+    }
+    Map<String, Dim> symbols = new HashMap<>();
+    for (int i = 0; i < inputs.size(); i++) {
+      Type declared = parameters.get(i).type();
+      Type found = inputs.get(i).type();
+      if (declared.rank() != found.rank()) {
+        throw misfit(i, declared, found);
+      }
+      for (int axis = 0; axis < declared.rank(); axis++) {
+        Dim size = found.dim(axis);
+        declared.dim(axis).asSymbol().ifPresent(symbol -> symbols.putIfAbsent(symbol.name(), size));
+      }
+    }
+    return symbols;
+  }
+
+  /** Applies one operation, all of whose sizes are constants. */
+  public static Tensor evaluate(Op op, List<Tensor> operands, Type type) {
+    if (Tensor.byteCount(type) == 0) {
+      return Tensor.ofBits(type, i -> 0);
+    } else if (op instanceof Op.Constant constant) {
+      return constant.value();
+    } else if (op instanceof Op.Sizes sizes) {
+      return Tensor.ofLongs(type, i -> sizes.values().get(i).value());
+    } else if (op instanceof Op.Iota iota) {
+      return Movement.iota(iota.axis(), type);
+    } else if (op instanceof Op.Elementwise elementwise) {
+      return Scalars.map(elementwise.function(), operands, type);
+    } else if (op instanceof Op.Reshape) {
+      return operands.get(0).reshape(type);
+    } else if (op instanceof Op.Transpose transpose) {
+      return Movement.transpose(operands.get(0), transpose.permutation());
+    } else if (op instanceof Op.Broadcast) {
+      return Movement.broadcast(operands.get(0), type);
+    } else if (op instanceof Op.Slice slice) {
+      return Movement.slice(slice, operands.get(0), type);
+    } else if (op instanceof Op.Pad pad) {
+      return Movement.pad(pad, operands.get(0), operands.get(1), type);
+    } else if (op instanceof Op.Concat concat) {
+      return Movement.concat(concat.axis(), operands, type);
+    } else if (op instanceof Op.Gather gather) {
+      return Movement.gather(gather, operands, type);
+    } else if (op instanceof Op.Reduce reduce) {
+      return Reductions.reduce(reduce, operands.get(0), type);
+    } else if (op instanceof Op.WindowReduce reduce) {
+      return Reductions.windowReduce(reduce, operands.get(0), type);
+    } else if (op instanceof Op.Dot) {
+      return Contractions.dot(operands, type);
+    } else if (op instanceof Op.Convolution convolution) {
+      return Contractions.convolution(convolution, operands, type);
+    } else if (op instanceof Op.Composite) {
+      List<Node> parameters =
+          operands.stream()
+              .map(operand -> new Node(new Op.Parameter(false), List.of(), operand.type(), ""))
+              .toList();
+      return run(CompositeKind.body(new Node(op, parameters, type, "")), operands).get(0);
+    } else if (op instanceof Op.Call call) {
+      return run(call.function().body(), operands, Function.bind(call.sizes())).get(0);
+    }
+    throw new IllegalArgumentException(op + " has no value of its own");
+  }
+
+  private static List<Tensor> run(Graph whole, List<Tensor> inputs, Map<String, Dim> symbols) {
+    Graph graph = whole.withoutDeadCode();
+    Map<Node, Tensor> values = arguments(graph, inputs, symbols);
+    Map<Node, Node> lastUsers = new HashMap<>();
+    graph.nodes().forEach(node -> node.operands().forEach(used -> lastUsers.put(used, node)));
+    graph.results().forEach(lastUsers::remove);
+    for (Node node : graph.nodes()) {
+      if (node.op() instanceof Op.Parameter) {
+        continue;
+      }
+      try {
+        values.put(
+            node,
+            evaluate(
+                node.op().mapDims(size -> size.substitute(symbols)),
+                node.operands().stream().map(values::get).toList(),
+                node.type().mapDims(size -> size.substitute(symbols))));
+      } catch (ModelException e) {
+        throw node.source().isEmpty() ? e : e.at(node.source());
+      }
+      node.operands().stream().filter(used -> lastUsers.get(used) == node).forEach(values::remove);
+    }
+    return graph.results().stream().map(values::get).toList();
+  }
+
+  private static Map<Node, Tensor> arguments(
+      Graph graph, List<Tensor> inputs, Map<String, Dim> symbols) {
+    Map<Node, Tensor> values = new HashMap<>();
+    List<Node> parameters = graph.parameters();
+    for (int i = 0; i < parameters.size(); i++) {
+      Type expected = parameters.get(i).type().mapDims(size -> size.substitute(symbols));
+      if (!expected.equals(inputs.get(i).type())) {
+        throw misfit(i, expected, inputs.get(i).type());
+      }
+      values.put(parameters.get(i), inputs.get(i));
+    }
+    for (Constraint constraint : graph.constraints()) {
+      if (!constraint.holdsFor(constraint.size().evaluate(symbols))) {
+        throw ModelException.of(
+            ErrorCode.INVALID_SAMPLES,
+            "the inputs' sizes do not fit: %s must be %s",
+            constraint.size(),
+            constraint.mustBeZero() ? "0" : "at least 0");
+      }
+    }
+    return values;
+  }
+
+  private static ModelException misfit(int input, Type expected, Type found) {
+    return ModelException.of(
+        ErrorCode.INVALID_SAMPLES, "input %d must be %s, but is %s", input, expected, found);
+  }
+}

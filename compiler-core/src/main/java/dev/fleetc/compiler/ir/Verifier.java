@@ -1,0 +1,119 @@
+package dev.fleetc.compiler.ir;
+
+import com.google.errorprone.annotations.FormatMethod;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+
+/**
+ * Checks that IR is well formed, and throws {@link ModelException} where it is not. Of symbolic
+ * sizes it refuses only what is wrong for every value of the symbols.
+ */
+public final class Verifier {
+  /** The most axes that an input or an output may have. */
+  public static final int MAX_RANK = 8;
+
+  private Verifier() {}
+
+  /** Checks one node against its operands. */
+  public static void check(Node node) {
+    try {
+      new Typing(node).check();
+    } catch (ArithmeticException e) {
+      throw new ModelException(
+          ErrorCode.LIMIT_EXCEEDED, node.type() + " has sizes past the limit of 64 bits", e);
+    }
+  }
+
+  /** Checks every node, their order, and the functions that they call. */
+  public static void verify(Graph graph) {
+    Set<Node> defined = new HashSet<>();
+    Set<Function> called = new HashSet<>();
+    for (Node node : graph.nodes()) {
+      try {
+        require(defined.containsAll(node.operands()), "%s precedes one of its operands", node);
+        require(defined.add(node), "%s is defined twice", node);
+        check(node);
+        if (node.op() instanceof Op.Call call && called.add(call.function())) {
+          verify(call.function().body());
+          requireSymbols(call.function().body(), Function.bind(call.sizes()).keySet());
+        }
+      } catch (ModelException e) {
+        throw node.source().isEmpty() ? e : e.at(node.source());
+      }
+    }
+    require(defined.containsAll(graph.results()), "a result is not a node of its graph");
+  }
+
+  /** Checks every signature, and its graph. */
+  public static void verify(Model model) {
+    require(!model.signatures().isEmpty(), "the model has no signature");
+    requireDistinct("signatures", model.signatures().stream().map(Signature::name).toList());
+    for (Signature signature : model.signatures()) {
+      Graph graph = signature.graph();
+      verify(graph);
+      requireDistinct("inputs", signature.inputs());
+      checkPorts("input", signature.inputs(), graph.parameters());
+      checkPorts("output", signature.outputs(), graph.results());
+      Set<String> bound = new HashSet<>();
+      for (Node parameter : graph.parameters()) {
+        for (Dim size : parameter.dims()) {
+          require(
+              size.isConstant() || size.asSymbol().isPresent(),
+              "an input's size must be a number or a name, but one is %s",
+              size);
+          size.asSymbol().ifPresent(symbol -> bound.add(symbol.name()));
+        }
+      }
+      requireSymbols(graph, bound);
+    }
+  }
+
+  private static void checkPorts(String kind, List<String> names, List<Node> nodes) {
+    require(names.size() == nodes.size(), "%d names for %d %ss", names.size(), nodes.size(), kind);
+    for (int i = 0; i < names.size(); i++) {
+      if (nodes.get(i).rank() > MAX_RANK) {
+        throw ModelException.of(
+            ErrorCode.LIMIT_EXCEEDED,
+            "%s %s has %d axes, past the limit of %d",
+            kind,
+            Printer.quote(names.get(i)),
+            nodes.get(i).rank(),
+            MAX_RANK);
+      }
+    }
+  }
+
+  private static void requireSymbols(Graph graph, Set<String> bound) {
+    List<Dim> sizes =
+        graph.constraints().stream()
+            .map(Constraint::size)
+            .collect(Collectors.toCollection(ArrayList::new));
+    for (Node node : graph.nodes()) {
+      sizes.addAll(node.dims());
+      sizes.addAll(node.op().dims());
+    }
+    for (Dim size : sizes) {
+      for (Atom.Symbol symbol : size.symbols()) {
+        require(bound.contains(symbol.name()), "no input gives a value to the size %s", symbol);
+      }
+    }
+  }
+
+  private static void requireDistinct(String kind, List<String> names) {
+    Set<String> seen = new HashSet<>();
+    names.forEach(
+        name -> require(seen.add(name), "two %s are named %s", kind, Printer.quote(name)));
+  }
+
+  @FormatMethod
+  private static void require(boolean condition, String format, Object... arguments) {
+    if (!condition) {
+      throw ModelException.of(ErrorCode.INVALID_MODEL, format, arguments);
+    }
+  }
+}
