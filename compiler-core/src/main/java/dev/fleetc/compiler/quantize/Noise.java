@@ -1,0 +1,46 @@
+package dev.fleetc.compiler.quantize;
+
+import dev.fleetc.compiler.ir.Tensor;
+
+/** How far one output lies from its reference, summed over samples. */
+final class Noise {
+  /** An output that stays under this, such as a score where nothing is found, has no signal. */
+  private static final double FAINT = 0.01;
+
+  /** Ratios stay within 200 dB of one, so that they add up and can be written as numbers. */
+  private static final double MAX_RATIO = 1e20;
+
+  private double signal;
+  private double noise;
+  private double peak;
+
+  void add(Tensor reference, Tensor found) {
+    for (int i = 0; reference.dtype().isFloat() && i < reference.count(); i++) {
+      double expected = reference.getDouble(i);
+      if (Double.isFinite(expected)) {
+        double error = found.getDouble(i) - expected;
+        signal += expected * expected;
+        noise += error * error;
+        peak = Math.max(peak, Math.abs(expected));
+      }
+    }
+  }
+
+  boolean hasSignal() {
+    return signal > 0;
+  }
+
+  boolean isExercised() {
+    return peak >= FAINT;
+  }
+
+  /** The power of the noise over that of the signal. */
+  double ratio() {
+    double ratio = noise == 0 ? 0 : noise / signal;
+    return ratio < MAX_RATIO ? Math.max(ratio, 1 / MAX_RATIO) : MAX_RATIO;
+  }
+
+  double sqnrDb() {
+    return -10 * StrictMath.log10(ratio());
+  }
+}
