@@ -19,7 +19,6 @@
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
     <beam.version>2.70.0</beam.version>
     <llvm.version>20.1.7-1.5.12</llvm.version>
-    <javacpp.version>1.5.12</javacpp.version>
     <protobuf.version>4.33.2</protobuf.version>
     <native.platform>linux-x86_64</native.platform>
   </properties>

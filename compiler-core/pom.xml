@@ -15,22 +15,18 @@
       <groupId>com.google.guava</groupId>
       <artifactId>guava</artifactId>
     </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>llvm</artifactId>
-      <version>${llvm.version}</version>
-    </dependency>
+    <!-- Only the native programs and libraries: LLVM is never loaded into the JVM. -->
     <dependency>
       <groupId>org.bytedeco</groupId>
       <artifactId>llvm</artifactId>
       <version>${llvm.version}</version>
       <classifier>${native.platform}</classifier>
-    </dependency>
-    <dependency>
-      <groupId>org.bytedeco</groupId>
-      <artifactId>javacpp</artifactId>
-      <version>${javacpp.version}</version>
-      <classifier>${native.platform}</classifier>
+      <exclusions>
+        <exclusion>
+          <groupId>org.bytedeco</groupId>
+          <artifactId>javacpp</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
   </dependencies>
 </project>

@@ -1,0 +1,66 @@
+package dev.fleetc.compiler.execute;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.toolchain.Wire;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * What a library says of itself through the C interface.
+ *
+ * @param supported whether this processor runs it
+ * @param signatures the default one first
+ */
+public record Description(
+    String name, String target, String variant, boolean supported, List<Entry> signatures) {
+
+  /** A signature. */
+  public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
+
+  /** An input or an output. Each size that is not fixed is a symbol with the interface's name. */
+  public record Port(String name, Type type) {}
+
+  public Entry main() {
+    return signatures.get(0);
+  }
+
+  static Description receive(Wire wire) throws IOException {
+    String name = wire.receiveText();
+    String target = wire.receiveText();
+    String variant = wire.receiveText();
+    boolean supported = wire.receiveWord() != 0;
+    List<Entry> signatures = new ArrayList<>();
+    for (int left = wire.receiveInt(); left > 0; left--) {
+      signatures.add(new Entry(wire.receiveText(), receivePorts(wire), receivePorts(wire)));
+    }
+    return new Description(name, target, variant, supported, List.copyOf(signatures));
+  }
+
+  static DType receiveDType(Wire wire) throws IOException {
+    int code = wire.receiveInt();
+    return DType.ofCode(code)
+        .orElseThrow(
+            () -> ModelException.of(ErrorCode.EXECUTION_FAILED, "unknown element type %d", code));
+  }
+
+  private static List<Port> receivePorts(Wire wire) throws IOException {
+    List<Port> ports = new ArrayList<>();
+    for (int left = wire.receiveInt(); left > 0; left--) {
+      String name = wire.receiveText();
+      DType dtype = receiveDType(wire);
+      List<Dim> dims = new ArrayList<>();
+      for (int axes = wire.receiveInt(); axes > 0; axes--) {
+        long size = wire.receiveWord();
+        String sizeName = wire.receiveText();
+        dims.add(size < 0 ? Dim.symbol(sizeName) : Dim.of(size));
+      }
+      ports.add(new Port(name, new Type(dtype, dims)));
+    }
+    return List.copyOf(ports);
+  }
+}

@@ -1,0 +1,71 @@
+package dev.fleetc.compiler.execute;
+
+import static java.util.stream.Collectors.joining;
+
+import com.google.common.collect.Streams;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.execute.Description.Entry;
+import dev.fleetc.compiler.execute.Description.Port;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Says in words why a library refused a call. */
+final class Refusals {
+  static final int BAD_SHAPE = 2;
+
+  private Refusals() {}
+
+  static ModelException explain(int status, String target, Entry signature, List<Tensor> inputs) {
+    Optional<String> mismatch = mismatch(signature, inputs);
+    String message =
+        switch (status) {
+          case 1 -> mismatch.orElse("an argument is wrong") + " (FLEETC_BAD_ARGUMENT)";
+          case BAD_SHAPE ->
+              mismatch.orElse("the model cannot take the sizes of " + given(signature, inputs))
+                  + " (FLEETC_BAD_SHAPE)";
+          case 3 -> "the library refused the workspace that it planned (FLEETC_SMALL_WORKSPACE)";
+          case 4 -> "this processor cannot run code for " + target + " (FLEETC_UNSUPPORTED_CPU)";
+          case 5 ->
+              "an index is out of range, or an assertion of the model failed (FLEETC_BAD_VALUE)";
+          default -> "the library returned the unknown status " + status;
+        };
+    return new ModelException(ErrorCode.EXECUTION_FAILED, message, null);
+  }
+
+  /** The first input that differs from the signature, or from an earlier input. */
+  private static Optional<String> mismatch(Entry signature, List<Tensor> inputs) {
+    Map<Dim, Dim> bound = new HashMap<>();
+    for (int i = 0; i < inputs.size(); i++) {
+      Port port = signature.inputs().get(i);
+      Type given = inputs.get(i).type();
+      String wrong =
+          "input " + port.name() + " is " + given + ", but the model takes " + port.type();
+      if (given.dtype() != port.type().dtype() || given.rank() != port.type().rank()) {
+        return Optional.of(wrong);
+      }
+      for (int axis = 0; axis < given.rank(); axis++) {
+        Dim dim = port.type().dim(axis);
+        Dim size = given.dim(axis);
+        Dim expected = dim.isConstant() ? dim : bound.computeIfAbsent(dim, unused -> size);
+        if (!size.equals(expected)) {
+          return Optional.of(dim.isConstant() ? wrong : wrong + " with " + dim + " = " + expected);
+        }
+      }
+    }
+    return Optional.empty();
+  }
+
+  private static String given(Entry signature, List<Tensor> inputs) {
+    return Streams.zip(
+            signature.inputs().stream(),
+            inputs.stream(),
+            (port, input) -> port.name() + " " + input.type())
+        .collect(joining(", "));
+  }
+}

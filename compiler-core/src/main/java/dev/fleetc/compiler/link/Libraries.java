@@ -1,0 +1,59 @@
+package dev.fleetc.compiler.link;
+
+import dev.fleetc.compiler.toolchain.Tool;
+import dev.fleetc.compiler.toolchain.WorkFolder;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Makes libraries of the objects in a work folder. */
+final class Libraries {
+  private static final String OBJECT_LIST = "objects.txt";
+  private static final String MEMBER = "model.o";
+
+  private final WorkFolder work;
+
+  Libraries(WorkFolder work, List<String> objects) throws IOException {
+    this.work = work;
+    Files.write(work.resolve(OBJECT_LIST), objects);
+  }
+
+  /**
+   * Exports the two symbols that are not hidden. It has no soname, since libraries of models such
+   * as a-b and a_b would share it, and a loader would take one for the other.
+   */
+  void writeShared(Path file) throws IOException {
+    // Behind everything else, the weights do not come between code and the data that it refers to.
+    Files.writeString(
+        work.resolve("weights.ld"),
+        "SECTIONS { %1$s : { *(%1$s) } } INSERT AFTER .data;\n"
+            .formatted(ModelData.WEIGHTS_SECTION));
+    lld(
+        "-shared",
+        "-zdefs",
+        "-ztext",
+        "-znoexecstack",
+        "-Bsymbolic",
+        "--gc-sections",
+        "--eh-frame-hdr",
+        "--script=weights.ld",
+        "--output=" + file.toAbsolutePath());
+  }
+
+  /** One member in which only the symbol is global, so that no two libraries clash. */
+  void writeStatic(Path file, String symbol) throws IOException {
+    lld("--relocatable", "--output=" + MEMBER);
+    Tool.OBJCOPY.run(work.path(), List.of("--keep-global-symbol=" + symbol, MEMBER));
+    Files.deleteIfExists(file);
+    Tool.AR.run(
+        work.path(), List.of("rcD", "--format=gnu", file.toAbsolutePath().toString(), MEMBER));
+  }
+
+  private void lld(String... options) {
+    List<String> arguments = new ArrayList<>(List.of(options));
+    arguments.addAll(List.of("--threads=1", "@" + OBJECT_LIST));
+    Tool.LLD.run(work.path(), arguments);
+  }
+}

@@ -1,0 +1,266 @@
+package dev.fleetc.compiler.link;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.link.Schedule.Port;
+import dev.fleetc.compiler.link.Schedule.Step;
+import dev.fleetc.compiler.link.SizeProgram.Size;
+import dev.fleetc.compiler.target.Target;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+
+/**
+ * Writes a model as a module of LLVM IR: the structures of abi.h, the tables of runtime.c, and the
+ * weights. LLVM lays them out for the target's byte order and pointer width.
+ */
+final class ModelData {
+  /** Linkers put a section of this name apart from the code, so its size limits no offset. */
+  static final String WEIGHTS_SECTION = ".lrodata";
+
+  private static final String DECLARATIONS =
+      """
+      %tensor_info = type { ptr, i32, i32, [8 x i64], [8 x ptr], float, i32, ptr }
+      %signature = type { ptr, i32, i32, ptr, ptr, ptr, ptr, ptr }
+      %model = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
+      %program = type { [9 x i64], [9 x ptr] }
+      @fleetc_weights = external hidden constant i8
+      declare hidden i32 @fleetc_runtime_plan(ptr, ptr, i32, ptr, ptr)
+      declare hidden i32 @fleetc_runtime_run(ptr, ptr, ptr, ptr, ptr, ptr)
+      declare hidden i32 @fleetc_runtime_supported()
+      declare hidden void @fleetc_runtime_reset_state(ptr)
+      """;
+
+  private final StringBuilder ir = new StringBuilder(DECLARATIONS);
+  private final Map<String, String> strings = new HashMap<>();
+  private final Map<Function, String> symbols;
+  private int globals;
+
+  private ModelData(Map<Function, String> symbols) {
+    this.symbols = symbols;
+  }
+
+  /**
+   * The module's text.
+   *
+   * @param symbols the kernel of each function, in a fixed order
+   */
+  static String write(
+      ArtifactName name,
+      Target target,
+      List<Schedule> schedules,
+      Map<Function, String> symbols,
+      Path weights) {
+    ModelData data = new ModelData(symbols);
+    data.includeWeights(weights);
+    data.declareKernels();
+    data.requireFeatures(target);
+    data.model(name, schedules);
+    return data.ir.toString();
+  }
+
+  private void includeWeights(Path file) {
+    StringBuilder path = new StringBuilder();
+    for (byte b : file.toString().getBytes(UTF_8)) {
+      path.append(String.format(Locale.ROOT, "\\%03o", b & 0xFF));
+    }
+    Stream.of(
+            ".pushsection " + WEIGHTS_SECTION + ",\"a\",%progbits",
+            ".balign " + WorkspacePlan.ALIGNMENT,
+            "fleetc_weights:",
+            ".incbin \"" + path + "\"",
+            ".popsection")
+        .forEach(line -> ir.append("module asm " + quote(line) + "\n"));
+  }
+
+  private void declareKernels() {
+    for (String symbol : symbols.values()) {
+      ir.append("declare hidden i32 @" + symbol + "(ptr, ptr, ptr, i32, i32)\n");
+    }
+  }
+
+  private void requireFeatures(Target target) {
+    Stream<String> words = Arrays.stream(CpuFeatures.required(target)).mapToObj(Integer::toString);
+    ir.append("@fleetc_required_features = hidden constant " + array("i32", words) + "\n");
+  }
+
+  private void model(ArtifactName name, List<Schedule> schedules) {
+    List<String> signatures = new ArrayList<>();
+    schedules.forEach(schedule -> signatures.add(signature(signatures.size(), schedule)));
+    ir.append("@signatures = private constant " + array("%signature", signatures.stream()) + "\n");
+    String model =
+        struct(
+            "i32 1",
+            "i32 " + schedules.size(),
+            "ptr @signatures",
+            "ptr " + string(name.model()),
+            "ptr " + string(name.target()),
+            "ptr " + string(name.variant()),
+            "ptr null", // state_bytes
+            "ptr @fleetc_runtime_reset_state",
+            "ptr @fleetc_runtime_supported");
+    String address = global("%model " + model);
+    ir.append(
+        """
+        define ptr @%1$s() nounwind {
+          ret ptr %2$s
+        }
+        @fleetc_open = alias ptr (), ptr @%1$s
+        """
+            .formatted(name.symbol(), address));
+  }
+
+  private String signature(int index, Schedule schedule) {
+    thunks(index, program(index, schedule));
+    return struct(
+        "ptr " + string(schedule.name),
+        "i32 " + schedule.inputs.size(),
+        "i32 " + schedule.outputs.size(),
+        "ptr " + global(array("%tensor_info", schedule.inputs.stream().map(this::tensorInfo))),
+        "ptr " + global(array("%tensor_info", schedule.outputs.stream().map(this::tensorInfo))),
+        "ptr @fleetc_plan." + index,
+        "ptr @fleetc_run." + index,
+        "ptr null");
+  }
+
+  /** Adds the program to a signature's arguments. A size_t is passed as a pointer is. */
+  private void thunks(int index, String program) {
+    ir.append(
+        """
+        define internal i32 @fleetc_plan.%1$s(ptr %%in, ptr %%out, i32 %%threads, ptr %%bytes) nounwind uwtable {
+          %%status = call i32 @fleetc_runtime_plan(ptr %%in, ptr %%out, i32 %%threads, ptr %%bytes, ptr %2$s)
+          ret i32 %%status
+        }
+        define internal i32 @fleetc_run.%1$s(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %%state, ptr %%executor) nounwind uwtable {
+          %%status = call i32 @fleetc_runtime_run(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %2$s, ptr %%executor)
+          ret i32 %%status
+        }
+        """
+            .formatted(index, program));
+  }
+
+  private String tensorInfo(Port port) {
+    List<Dim> dims = port.type().dims();
+    Stream<String> sizes = padded(dims, Dim.ZERO).map(d -> d.isConstant() ? d.toString() : "-1");
+    Stream<String> names =
+        padded(dims, Dim.ZERO).map(d -> d.isConstant() ? "null" : string(Header.sizeName(d)));
+    return struct(
+        "ptr " + string(port.name()),
+        "i32 " + port.type().dtype().code(),
+        "i32 " + dims.size(),
+        array("i64", sizes),
+        array("ptr", names),
+        "float 0.0",
+        "i32 0",
+        "ptr null");
+  }
+
+  private String program(int index, Schedule schedule) {
+    SizeProgram sizes = schedule.program;
+    List<Step> steps = schedule.steps;
+    LongStream numbers =
+        LongStream.of(
+            sizes.firstComputed(),
+            sizes.instructions().size(),
+            sizes.requirements().size(),
+            steps.size(),
+            schedule.mostAddresses(),
+            schedule.mostSizes(),
+            schedule.workspaceBytes.encoded(),
+            schedule.scratchOffset.encoded(),
+            schedule.scratchStride.encoded());
+    Stream<String> pointers =
+        Stream.of(
+            "getelementptr (%signature, ptr @signatures, i32 " + index + ")",
+            table(sizes.instructions().stream().map(ModelData::row)),
+            table(sizes.requirements().stream().map(ModelData::row)),
+            table(
+                Stream.concat(schedule.inputs.stream(), schedule.outputs.stream())
+                    .map(ModelData::row)),
+            table(steps.stream().map(ModelData::row)),
+            global(array("ptr", steps.stream().map(step -> "@" + symbols.get(step.function())))),
+            table(steps.stream().flatMap(step -> step.addresses().stream()).map(ModelData::row)),
+            table(steps.stream().map(step -> step.sizes().stream().mapToLong(Size::encoded))),
+            "@fleetc_weights");
+    return global(
+        "%program "
+            + struct(array("i64", numbers.mapToObj(Long::toString)), array("ptr", pointers)));
+  }
+
+  @SuppressWarnings("EnumOrdinal") // The order is that of runtime.c.
+  private static LongStream row(SizeProgram.Instruction instruction) {
+    return LongStream.of(
+        instruction.operation().ordinal(),
+        instruction.left().encoded(),
+        instruction.right().encoded());
+  }
+
+  private static LongStream row(SizeProgram.Requirement requirement) {
+    return LongStream.of(
+        requirement.value().encoded(), requirement.least(), requirement.greatest());
+  }
+
+  private static LongStream row(Port port) {
+    return LongStream.concat(
+        LongStream.of(port.bytes().encoded(), port.type().dtype().bytes()),
+        padded(port.dims(), Size.ZERO).mapToLong(Size::encoded));
+  }
+
+  private static LongStream row(Step step) {
+    return LongStream.of(
+        step.resultBytes().encoded(),
+        step.work().encoded(),
+        step.addresses().size(),
+        step.sizes().size());
+  }
+
+  @SuppressWarnings("EnumOrdinal") // The order is that of runtime.c.
+  private static LongStream row(Schedule.Address address) {
+    return LongStream.of(address.space().ordinal(), address.position().encoded());
+  }
+
+  private String table(Stream<LongStream> rows) {
+    return global(array("i64", rows.flatMap(row -> row.mapToObj(Long::toString))));
+  }
+
+  private String string(String text) {
+    return strings.computeIfAbsent(
+        text,
+        unused ->
+            global("[" + (text.getBytes(UTF_8).length + 1) + " x i8] c" + quote(text + '\0')));
+  }
+
+  private String global(String constant) {
+    String name = "@data." + globals++;
+    ir.append(name).append(" = private constant ").append(constant).append('\n');
+    return name;
+  }
+
+  private static String array(String type, Stream<String> elements) {
+    List<String> typed = elements.map(element -> type + " " + element).toList();
+    return "[" + typed.size() + " x " + type + "] [" + String.join(", ", typed) + "]";
+  }
+
+  private static String struct(String... fields) {
+    return Arrays.stream(fields).collect(joining(", ", "{ ", " }"));
+  }
+
+  private static <T> Stream<T> padded(List<T> axes, T filler) {
+    return Stream.concat(axes.stream(), Stream.generate(() -> filler)).limit(Schedule.MAX_RANK);
+  }
+
+  /** Every byte is escaped, so no text can end the string. */
+  private static String quote(String text) {
+    return '"' + HexFormat.of().withPrefix("\\").formatHex(text.getBytes(UTF_8)) + '"';
+  }
+}

@@ -1,0 +1,67 @@
+package dev.fleetc.compiler.toolchain;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.fleetc.compiler.target.Target;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+
+/** Compiles the text of LLVM IR. The target supplies the module's triple and data layout. */
+public final class Llvm {
+  /** Kernels arrive tiled, vectorized and unrolled, so they only need cleaning up. */
+  private static final String PASSES =
+      "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm),"
+          + "early-cse,instcombine<no-verify-fixpoint>,simplifycfg)";
+
+  private static final int LEVEL_NONE = 0;
+  private static final int LEVEL_DEFAULT = 2;
+  private static final int ASSEMBLY_FILE = 0;
+  private static final int OBJECT_FILE = 1;
+
+  private static final LlvmPool POOL =
+      new LlvmPool(
+          Runtime.getRuntime().availableProcessors(),
+          /* timeLimit= */ Duration.ofMinutes(5),
+          /* idleLimit= */ Duration.ofSeconds(10));
+
+  private Llvm() {}
+
+  /** A position-independent object for the target's own processor. */
+  public static byte[] object(String ir, Target target) {
+    return compile(ir, target, OBJECT_FILE);
+  }
+
+  /** The code of {@link #object} as text. */
+  public static String assembly(String ir, Target target) {
+    return new String(compile(ir, target, ASSEMBLY_FILE), UTF_8);
+  }
+
+  /** Writes an object of any size, unoptimized, for the architecture's oldest processor. */
+  public static void writeDataObject(String ir, Target target, Path file) {
+    POOL.run(
+        new LlvmPool.Request(
+            ir, target.triple(), target.baselineCpu(), "", "", file, LEVEL_NONE, OBJECT_FILE));
+  }
+
+  private static byte[] compile(String ir, Target target, int fileType) {
+    try (WorkFolder work = WorkFolder.create()) {
+      Path file = work.resolve("output");
+      POOL.run(
+          new LlvmPool.Request(
+              ir,
+              target.triple(),
+              target.cpu(),
+              target.features(),
+              PASSES,
+              file,
+              LEVEL_DEFAULT,
+              fileType));
+      return Files.readAllBytes(file);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

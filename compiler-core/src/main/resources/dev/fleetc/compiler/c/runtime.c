@@ -1,0 +1,237 @@
+/* The runtime inside every artifact. A model is only tables (ModelData.java writes them), and this
+ * file runs them. It is compiled for the architecture's oldest processor, and needs no library. */
+#include <stdbool.h>
+
+#include "abi.h"
+#include "cpu.h"
+#include "support.h"
+
+/* A number that may depend on the call: twice a constant, or twice a variable's index plus one. */
+typedef int64_t size;
+
+typedef enum { ADD, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM } operation;
+typedef enum { WORKSPACE, WEIGHTS, INPUT, OUTPUT } space;
+
+/* Computes the next variable. */
+typedef struct {
+  int64_t operation;
+  size left, right;
+} instruction;
+
+/* A call is refused unless the value lies in this range. */
+typedef struct {
+  size value;
+  int64_t least, greatest;
+} requirement;
+
+/* An input or an output. */
+typedef struct {
+  size bytes;
+  int64_t element_bytes;
+  size dims[FLEETC_MAX_RANK];
+} port;
+
+/* A byte offset into the workspace or the weights, or the number of an input or an output. */
+typedef struct {
+  int64_t space;
+  size position;
+} address;
+
+typedef int32_t kernel(void *const *tensors, const int64_t *sizes, void *scratch, int32_t task,
+                       int32_t tasks);
+
+/* One call of a kernel. It takes the next entries of the program's addresses and sizes. */
+typedef struct {
+  size result_bytes, work;
+  int64_t address_count, size_count;
+} step;
+
+/* One signature. Variable 0 is the number of threads; the inputs' free sizes follow it, and then
+ * the instructions' results. */
+typedef struct {
+  int64_t first_computed, instruction_count, requirement_count, step_count;
+  int64_t most_addresses, most_sizes;
+  size workspace_bytes, scratch_offset, scratch_stride;
+  const fleetc_signature *signature;
+  const instruction *instructions;
+  const requirement *requirements;
+  const port *ports; /* the inputs, then the outputs */
+  const step *steps;
+  kernel *const *kernels;
+  const address *addresses;
+  const size *sizes;
+  const char *weights;
+} program;
+
+/* A task of fewer vector instructions than this costs more to hand over than to do. */
+enum { LEAST_WORK_OF_A_TASK = 4000 };
+
+static bool is_variable(size s) { return s & 1; }
+
+static int64_t value_of(size s, const int64_t *variables) {
+  return is_variable(s) ? variables[s >> 1] : s >> 1;
+}
+
+/* Takes the free sizes from the inputs, and checks the fixed and the repeated ones. */
+static int32_t bind_inputs(const program *p, const fleetc_tensor *inputs, int64_t *variables) {
+  for (int64_t v = 1; v < p->first_computed; v++) variables[v] = -1;
+  for (int32_t i = 0; i < p->signature->input_count; i++) {
+    const fleetc_tensor_info *expected = &p->signature->inputs[i];
+    if (inputs[i].dtype != expected->dtype) return FLEETC_BAD_ARGUMENT;
+    if (inputs[i].rank != expected->rank) return FLEETC_BAD_SHAPE;
+    for (int32_t axis = 0; axis < expected->rank; axis++) {
+      size dim = p->ports[i].dims[axis];
+      int64_t given = inputs[i].dims[axis];
+      if (is_variable(dim) && variables[dim >> 1] < 0) variables[dim >> 1] = given;
+      if (given < 0 || given != value_of(dim, variables)) return FLEETC_BAD_SHAPE;
+    }
+  }
+  return FLEETC_OK;
+}
+
+/* False on overflow. Division rounds down, and gives zero for a divisor that is not positive. */
+static bool apply(operation op, int64_t a, int64_t b, int64_t *result) {
+  switch (op) {
+    case ADD: return !__builtin_add_overflow(a, b, result);
+    case MULTIPLY: return !__builtin_mul_overflow(a, b, result);
+    case DIVIDE: *result = b <= 0 ? 0 : a / b - (a % b < 0); break;
+    case MINIMUM: *result = a < b ? a : b; break;
+    case MAXIMUM: *result = a > b ? a : b; break;
+  }
+  return true;
+}
+
+/* What plan and run share: checks the arguments, computes all variables, describes the outputs. */
+static int32_t prepare(const program *p, const fleetc_tensor *inputs, fleetc_tensor *outputs,
+                       int32_t threads, int64_t *variables) {
+  const fleetc_signature *signature = p->signature;
+  if (!fleetc_runtime_supported()) return FLEETC_UNSUPPORTED_CPU;
+  if ((!inputs && signature->input_count) || (!outputs && signature->output_count) || threads < 1)
+    return FLEETC_BAD_ARGUMENT;
+
+  variables[0] = threads;
+  int32_t status = bind_inputs(p, inputs, variables);
+  if (status != FLEETC_OK) return status;
+  for (int64_t i = 0; i < p->instruction_count; i++) {
+    const instruction *next = &p->instructions[i];
+    if (!apply((operation)next->operation, value_of(next->left, variables),
+               value_of(next->right, variables), &variables[p->first_computed + i]))
+      return FLEETC_BAD_SHAPE;
+  }
+  for (int64_t i = 0; i < p->requirement_count; i++) {
+    const requirement *r = &p->requirements[i];
+    int64_t value = value_of(r->value, variables);
+    if (value < r->least || value > r->greatest) return FLEETC_BAD_SHAPE;
+  }
+  if (value_of(p->workspace_bytes, variables) > PTRDIFF_MAX) return FLEETC_BAD_SHAPE;
+
+  for (int32_t i = 0; i < signature->output_count; i++) {
+    outputs[i].dtype = signature->outputs[i].dtype;
+    outputs[i].rank = signature->outputs[i].rank;
+    for (int32_t axis = 0; axis < FLEETC_MAX_RANK; axis++)
+      outputs[i].dims[axis] = value_of(p->ports[signature->input_count + i].dims[axis], variables);
+  }
+  return FLEETC_OK;
+}
+
+static bool is_aligned(const void *pointer, uintptr_t alignment) {
+  return ((uintptr_t)pointer & (alignment - 1)) == 0;
+}
+
+/* Only an empty tensor may lack data. */
+static bool have_data(const fleetc_tensor *tensors, const port *ports, int32_t count,
+                      const int64_t *variables) {
+  for (int32_t i = 0; i < count; i++) {
+    if (value_of(ports[i].bytes, variables) == 0) continue;
+    if (!tensors[i].data || !is_aligned(tensors[i].data, (uintptr_t)ports[i].element_bytes))
+      return false;
+  }
+  return true;
+}
+
+/* What the tasks of one step share. */
+typedef struct {
+  kernel *code;
+  void **tensors;
+  int64_t *sizes;
+  uintptr_t scratch, scratch_stride;
+  int32_t tasks, status;
+} job;
+
+static void run_task(void *argument, int32_t task) {
+  job *j = argument;
+  void *scratch = (void *)(j->scratch + (uintptr_t)task * j->scratch_stride);
+  int32_t status = j->code(j->tensors, j->sizes, scratch, task, j->tasks);
+  if (status != FLEETC_OK) __atomic_store_n(&j->status, status, __ATOMIC_RELAXED);
+}
+
+static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_tensor *outputs,
+                         uintptr_t workspace, const fleetc_executor *executor,
+                         const int64_t *variables) {
+  void *tensors[p->most_addresses + 1];
+  int64_t sizes[p->most_sizes + 1];
+  job j = {.tensors = tensors,
+           .sizes = sizes,
+           .scratch = workspace + (uintptr_t)value_of(p->scratch_offset, variables),
+           .scratch_stride = (uintptr_t)value_of(p->scratch_stride, variables)};
+  const address *next_address = p->addresses;
+  const size *next_size = p->sizes;
+
+  for (int64_t s = 0; s < p->step_count && j.status == FLEETC_OK; s++) {
+    const step *current = &p->steps[s];
+    for (int64_t i = 0; i < current->address_count; i++, next_address++) {
+      uintptr_t position = (uintptr_t)value_of(next_address->position, variables);
+      switch ((space)next_address->space) {
+        case WORKSPACE: tensors[i] = (void *)(workspace + position); break;
+        case WEIGHTS: tensors[i] = (void *)(p->weights + position); break;
+        case INPUT: tensors[i] = inputs[position].data; break;
+        case OUTPUT: tensors[i] = outputs[position].data; break;
+      }
+    }
+    for (int64_t i = 0; i < current->size_count; i++) sizes[i] = value_of(*next_size++, variables);
+    if (value_of(current->result_bytes, variables) == 0) continue;
+
+    int64_t shares = value_of(current->work, variables) / LEAST_WORK_OF_A_TASK;
+    j.code = p->kernels[s];
+    j.tasks = (int32_t)(shares < 1 ? 1 : shares < variables[0] ? shares : variables[0]);
+    if (j.tasks == 1)
+      run_task(&j, 0);
+    else
+      executor->parallel_for(executor->pool, j.tasks, run_task, &j);
+  }
+  return j.status;
+}
+
+int32_t fleetc_runtime_plan(const fleetc_tensor *inputs, fleetc_tensor *outputs, int32_t threads,
+                            size_t *workspace_bytes, const program *p) {
+  if (!workspace_bytes) return FLEETC_BAD_ARGUMENT;
+  int64_t variables[p->first_computed + p->instruction_count];
+  int32_t status = prepare(p, inputs, outputs, threads, variables);
+  if (status == FLEETC_OK) *workspace_bytes = (size_t)value_of(p->workspace_bytes, variables);
+  return status;
+}
+
+int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, void *workspace,
+                           size_t workspace_bytes, const program *p,
+                           const fleetc_executor *executor) {
+  int32_t threads = executor ? executor->threads : 1;
+  int64_t variables[p->first_computed + p->instruction_count];
+  int32_t status = prepare(p, inputs, outputs, threads, variables);
+  if (status != FLEETC_OK) return status;
+
+  int32_t input_count = p->signature->input_count;
+  if ((threads > 1 && !executor->parallel_for) ||
+      !have_data(inputs, p->ports, input_count, variables) ||
+      !have_data(outputs, p->ports + input_count, p->signature->output_count, variables))
+    return FLEETC_BAD_ARGUMENT;
+  size_t needed = (size_t)value_of(p->workspace_bytes, variables);
+  if (needed > 0) {
+    if (workspace_bytes < needed || !is_aligned(workspace, FLEETC_WORKSPACE_ALIGNMENT))
+      return FLEETC_SMALL_WORKSPACE;
+    if (!workspace) return FLEETC_BAD_ARGUMENT;
+  }
+  return run_steps(p, inputs, outputs, (uintptr_t)workspace, executor, variables);
+}
+
+/* No model has state yet. */
+void fleetc_runtime_reset_state(void *state) { (void)state; }

@@ -1,0 +1,89 @@
+package dev.fleetc.compiler.execute;
+
+import com.google.common.base.Splitter;
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.link.ArtifactName;
+import dev.fleetc.compiler.link.Backend;
+import dev.fleetc.compiler.link.ObjectCache;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.compiler.toolchain.Clang;
+import dev.fleetc.compiler.toolchain.Tool;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Optional;
+
+/** Links and runs a model of any target: natively where that works, else under qemu-user. */
+public final class TestLibraries {
+  private static final ObjectCache SERVERS = ObjectCache.inMemory();
+
+  private TestLibraries() {}
+
+  /** qemu has no AVX-512. */
+  public static boolean canRun(Target target) {
+    return Targets.runsHere(target)
+        || (canEmulate(target) && !target.cpuFlags().contains("avx512f"));
+  }
+
+  public static boolean canEmulate(Target target) {
+    return qemu(target).isPresent();
+  }
+
+  /** Links into a new folder below the given one. */
+  public static NativeModel open(Backend backend, Model lifted, Path folder) {
+    return Targets.runsHere(backend.target())
+        ? NativeModel.open(backend.linkShared(lifted, name(backend), newFolder(folder)))
+        : emulate(backend, lifted, folder, "max");
+  }
+
+  /** Runs the static library on one of qemu's processor models. */
+  public static NativeModel emulate(Backend backend, Model lifted, Path folder, String cpu) {
+    Target target = backend.target();
+    ArtifactName name = name(backend);
+    Path own = newFolder(folder);
+    List<Path> files = backend.link(lifted, name, own);
+    try {
+      Files.write(
+          own.resolve("server.o"),
+          SERVERS.get(target.triple(), () -> Clang.compile("emulated_child.c", target)));
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    String open = "--defsym=fleetc_open=" + name.symbol();
+    Tool.LLD.run(own, List.of("-static", "server.o", name.staticLibrary(), open, "-o", "server"));
+    String qemu = qemu(target).orElseThrow().toString();
+    return new NativeModel(
+        List.of(qemu, "-cpu", cpu, own.resolve("server").toString()),
+        files.get(0),
+        Duration.ofMinutes(2));
+  }
+
+  /** A program on the PATH. */
+  public static Optional<Path> installed(String program) {
+    return Splitter.on(':')
+        .splitToStream(System.getenv("PATH"))
+        .map(folder -> Path.of(folder, program).toAbsolutePath())
+        .filter(Files::isExecutable)
+        .findFirst();
+  }
+
+  private static Optional<Path> qemu(Target target) {
+    return installed("qemu-" + target.architecture());
+  }
+
+  private static ArtifactName name(Backend backend) {
+    return new ArtifactName("test", "1", backend.target().name(), "original");
+  }
+
+  private static Path newFolder(Path parent) {
+    try {
+      return Files.createTempDirectory(parent, "library").toAbsolutePath();
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}
