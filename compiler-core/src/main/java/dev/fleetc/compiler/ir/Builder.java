@@ -8,6 +8,7 @@ import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 
 /**
@@ -17,7 +18,17 @@ import java.util.stream.IntStream;
 public final class Builder {
   private final List<Node> nodes = new ArrayList<>();
   private final Set<Constraint> constraints = new LinkedHashSet<>();
+  private final BiFunction<Builder, Node, Node> rule;
   private String source = "";
+
+  public Builder() {
+    this((builder, node) -> node);
+  }
+
+  /** A builder that offers each new node to a rule, and hands out what the rule returns. */
+  public Builder(BiFunction<Builder, Node, Node> rule) {
+    this.rule = rule;
+  }
 
   /** Names the node of the user's model that the following operations come from. */
   public void source(String name) {
@@ -33,7 +44,7 @@ public final class Builder {
     Node node = new Node(op, operands, type, source);
     Verifier.check(node);
     nodes.add(node);
-    return node;
+    return rule.apply(this, node);
   }
 
   public void require(Constraint constraint) {

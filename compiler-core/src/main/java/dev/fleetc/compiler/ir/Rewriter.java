@@ -20,7 +20,11 @@ public final class Rewriter {
 
   /** What the rule replaced stays in the result as dead code. */
   public static Graph rewrite(Graph graph, Rule rule) {
-    Builder b = new Builder();
+    return rewrite(graph, new Builder(), rule);
+  }
+
+  /** Rewrites into the given builder, which may have a rule of its own. */
+  public static Graph rewrite(Graph graph, Builder b, Rule rule) {
     graph.constraints().forEach(b::require);
     Map<Node, Node> copies = new HashMap<>();
     for (Node old : graph.nodes()) {

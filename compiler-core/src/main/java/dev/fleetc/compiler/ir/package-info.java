@@ -1,0 +1,2 @@
+/** The intermediate representation. Internal: not an API. */
+package dev.fleetc.compiler.ir;

@@ -1,0 +1,91 @@
+package dev.fleetc.compiler.pass;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.interpret.Interpreter;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.Rewriter;
+import dev.fleetc.compiler.ir.Tensor;
+import java.util.List;
+
+/** Computes at build time what depends on constants alone, unless the result would be larger. */
+final class ConstantFolding {
+  /** A result of up to this many elements is folded even where it outgrows its operands. */
+  private static final long SMALL = 1 << 16;
+
+  private static final long MAX_MULTIPLY_ADDS = 1 << 28;
+
+  private ConstantFolding() {}
+
+  static Graph run(Graph graph) {
+    return Rewriter.rewrite(graph, (b, old, copy) -> fold(b, copy));
+  }
+
+  static Node fold(Builder b, Node node) {
+    if (!isFoldable(node)) {
+      return node;
+    }
+    try {
+      return b.constant(value(node));
+    } catch (ModelException e) {
+      throw e.at("node '" + node.source() + "'");
+    }
+  }
+
+  private static boolean isFoldable(Node node) {
+    if (node.op() instanceof Op.Sizes) {
+      return isStatic(node);
+    }
+    if (node.operands().isEmpty()
+        || node.op() instanceof Op.Broadcast
+        || !isStatic(node)
+        || !node.operands().stream().allMatch(ConstantFolding::isComputable)) {
+      return false;
+    }
+    List<Node> expanded =
+        node.operands().stream().filter(o -> !(o.op() instanceof Op.Constant)).toList();
+    if (!expanded.isEmpty() && (node.isView() || isAllBroadcasts(node))) {
+      return false; // Simplification moves the broadcast out, and less is left to fold.
+    }
+    long stored = node.operands().stream().mapToLong(ConstantFolding::storedCount).sum();
+    long limit = Math.max(SMALL, stored);
+    return count(node) <= limit
+        && expanded.stream().allMatch(operand -> count(operand) <= limit)
+        && node.multiplyAdds().value() <= MAX_MULTIPLY_ADDS;
+  }
+
+  private static boolean isAllBroadcasts(Node node) {
+    return node.isElementwise() && !ViewRules.narrowestDims(node).equals(node.dims());
+  }
+
+  /** Whether neither the type nor an attribute holds a symbol. */
+  private static boolean isStatic(Node node) {
+    return node.type().isStatic()
+        && node.op().mapDims(dim -> dim.isConstant() ? dim : dim.plus(1)).equals(node.op());
+  }
+
+  private static boolean isComputable(Node node) {
+    Op source = Match.unbroadcast(node).op();
+    return node.type().isStatic() && (source instanceof Op.Constant || source instanceof Op.Iota);
+  }
+
+  private static long storedCount(Node node) {
+    return Match.constant(Match.unbroadcast(node)).map(Tensor::count).orElse(0);
+  }
+
+  private static long count(Node node) {
+    return node.type().count().value();
+  }
+
+  private static Tensor value(Node node) {
+    return Match.constant(node)
+        .orElseGet(
+            () ->
+                Interpreter.evaluate(
+                    node.op(),
+                    node.operands().stream().map(ConstantFolding::value).toList(),
+                    node.type()));
+  }
+}

@@ -1,0 +1,82 @@
+package dev.fleetc.compiler.pass;
+
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * Lifts a flat graph into calls of functions. What is left holds only parameters, constants, calls,
+ * and reshapes that are aliases; and each result is a call of its own, possibly behind reshapes.
+ */
+public final class Lifter {
+  private final Builder b = new Builder();
+  private final FunctionNames names = new FunctionNames();
+  private final Map<Node, Node> values = new HashMap<>();
+  private final Map<Function, Function> distinct = new HashMap<>();
+
+  private Lifter() {}
+
+  public static Model lift(Model model) {
+    return model.mapGraphs(graph -> Passes.apply(Passes.LIFT, graph));
+  }
+
+  /** The calls of a lifted model, in order. */
+  public static List<Node> calls(Model lifted) {
+    return lifted.signatures().stream()
+        .flatMap(signature -> signature.graph().nodes().stream())
+        .filter(node -> node.op() instanceof Op.Call)
+        .toList();
+  }
+
+  static Graph run(Graph graph) {
+    return new Lifter().liftAll(graph.withoutDeadCode());
+  }
+
+  private Graph liftAll(Graph graph) {
+    graph.constraints().forEach(b::require);
+    Set<Node> stored = Fusion.storedValues(graph);
+    for (Node node : graph.nodes()) {
+      b.source(node.source());
+      if (node.op() instanceof Op.Parameter || node.op() instanceof Op.Constant) {
+        values.put(node, b.add(node.op(), List.of(), node.type()));
+      } else if (node.op() instanceof Op.Reshape && values.containsKey(node.operand(0))) {
+        values.put(node, alias(values.get(node.operand(0)), node));
+      } else if (stored.contains(node)) {
+        values.put(node, call(new Outline(node, values)));
+      }
+    }
+    Set<Node> taken = new HashSet<>();
+    List<Node> results = new ArrayList<>();
+    for (Node result : graph.results()) {
+      Node memory = values.get(result).viewed();
+      boolean ownCall = memory.op() instanceof Op.Call && taken.add(memory);
+      Node copy = new Node(new Op.Reshape(), List.of(result), result.type(), result.source());
+      results.add(ownCall ? values.get(result) : call(new Outline(copy, values)));
+    }
+    return b.build(results);
+  }
+
+  private Node alias(Node memory, Node reshape) {
+    return reshape.type().isStatic() && memory.op() instanceof Op.Constant constant
+        ? b.constant(constant.value().reshape(reshape.type()))
+        : b.add(reshape.op(), List.of(memory), reshape.type());
+  }
+
+  private Node call(Outline outline) {
+    Function function = distinct.computeIfAbsent(outline.function(), same -> same);
+    b.source(outline.source());
+    return b.add(
+        new Op.Call(names.next(function), function, outline.sizes()),
+        outline.arguments(),
+        outline.type());
+  }
+}

@@ -1,0 +1,92 @@
+package dev.fleetc.compiler.pass;
+
+import dev.fleetc.compiler.ir.Atom;
+import dev.fleetc.compiler.ir.Bounds;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.Type;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+
+/**
+ * One function cut out of a graph, in canonical form: its nodes in the order in which its result
+ * needs them, its sizes renamed in that order, and nothing of its weights but their types.
+ */
+final class Outline {
+  private final Builder body = new Builder();
+  private final Node result;
+  private final Map<Node, Node> memory;
+  private final Map<Node, Node> copies = new HashMap<>();
+  private final Map<Atom, Dim> symbols = new LinkedHashMap<>();
+  private final List<Node> arguments = new ArrayList<>();
+  private final Function function;
+  private String source;
+
+  /** {@code memory} maps the values that are already stored to what stands for them in the caller. */
+  Outline(Node result, Map<Node, Node> memory) {
+    this.result = result;
+    this.memory = memory;
+    this.source = result.source();
+    this.function = new Function(body.build(List.of(copy(result))));
+  }
+
+  Function function() {
+    return function;
+  }
+
+  List<Node> arguments() {
+    return arguments;
+  }
+
+  List<Dim> sizes() {
+    return symbols.keySet().stream().map(Dim::of).toList();
+  }
+
+  Type type() {
+    return result.type();
+  }
+
+  /** The source name of the contraction, or else of the result. */
+  String source() {
+    return source;
+  }
+
+  private Node copy(Node node) {
+    if (copies.containsKey(node)) {
+      return copies.get(node);
+    }
+    UnaryOperator<Dim> rename = dim -> dim.replace(this::symbolFor);
+    Node copy;
+    if (memory.containsKey(node)) {
+      arguments.add(memory.get(node));
+      boolean weight = memory.get(node).op() instanceof Op.Constant;
+      copy = body.add(new Op.Parameter(weight), List.of(), node.type().mapDims(rename));
+    } else {
+      List<Node> operands = node.operands().stream().map(this::copy).toList();
+      copy = body.add(node.op().mapDims(rename), operands, node.type().mapDims(rename));
+      source = node.isContraction() ? node.source() : source;
+    }
+    // Each use of a constant is a parameter of its own, lest values that happen to be equal
+    // change the structure.
+    if (!Match.isKnown(node)) {
+      copies.put(node, copy);
+    }
+    return copy;
+  }
+
+  /** Hides how a size was derived, so that equal layers at any depth are one function. */
+  private Optional<Dim> symbolFor(Atom atom) {
+    return Bounds.of(atom).min() < 0
+        ? Optional.empty()
+        : Optional.of(
+            symbols.computeIfAbsent(atom, a -> Dim.symbol(Function.symbolName(symbols.size()))));
+  }
+}

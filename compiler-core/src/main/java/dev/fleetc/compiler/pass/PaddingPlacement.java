@@ -1,0 +1,82 @@
+package dev.fleetc.compiler.pass;
+
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.Rewriter;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.ir.Window;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+
+/**
+ * Decides whether a convolution's zero padding is written out. It is not, unless the input has so
+ * few channels that a tap is too short a loop: with the padding in memory, a whole row of the
+ * window is one.
+ */
+final class PaddingPlacement {
+  private static final int FEW_CHANNELS = 8;
+
+  private PaddingPlacement() {}
+
+  static Graph run(Graph graph) {
+    return Rewriter.rewrite(
+        graph,
+        (b, old, node) -> {
+          if (!(node.op() instanceof Op.Convolution convolution) || node.operands().size() > 2) {
+            return node;
+          }
+          Dim channels = node.operand(0).dim(-1);
+          return convolution.groups() == 1 && Dim.of(FEW_CHANNELS).isAtLeast(channels)
+              ? writeOut(b, node, convolution)
+              : absorb(b, node, convolution);
+        });
+  }
+
+  private static Node writeOut(Builder b, Node node, Op.Convolution convolution) {
+    Node x = node.operand(0);
+    List<Dim> before = new ArrayList<>(Collections.nCopies(x.rank(), Dim.ZERO));
+    Type padded = x.type();
+    List<Window> windows = new ArrayList<>();
+    boolean inside = true;
+    for (Window window : convolution.windows()) {
+      int axis = 1 + windows.size();
+      inside &= window.staysInside(x.dim(axis), node.dim(axis));
+      before.set(axis, window.padBefore());
+      Dim reach = node.dim(axis).plus(-1).times(window.stride()).plus(window.span());
+      padded = padded.withDim(axis, reach.max(Dim.ZERO));
+      windows.add(window.mapDims(padding -> Dim.ZERO));
+    }
+    if (inside) {
+      return node;
+    }
+    Node input = b.add(new Op.Pad(before), List.of(x, b.scalar(x.dtype(), 0)), padded);
+    return b.add(new Op.Convolution(windows, 1), List.of(input, node.operand(1)), node.type());
+  }
+
+  private static Node absorb(Builder b, Node node, Op.Convolution convolution) {
+    Node padded = node.operand(0);
+    if (!(padded.op() instanceof Op.Pad pad) || Match.scalar(padded.operand(1)) != 0) {
+      return node;
+    }
+    Node x = padded.operand(0);
+    List<Window> windows = new ArrayList<>();
+    for (int axis = 0; axis < x.rank(); axis++) {
+      Dim before = pad.before().get(axis);
+      boolean spatial = axis > 0 && axis < x.rank() - 1;
+      boolean crops =
+          !before.isAtLeast(Dim.ZERO) || !padded.dim(axis).isAtLeast(x.dim(axis).plus(before));
+      if (crops || (!spatial && !padded.dim(axis).equals(x.dim(axis)))) {
+        return node;
+      }
+      if (spatial) {
+        windows.add(convolution.windows().get(axis - 1).mapDims(before::plus));
+      }
+    }
+    return b.add(
+        new Op.Convolution(windows, convolution.groups()), List.of(x, node.operand(1)), node.type());
+  }
+}

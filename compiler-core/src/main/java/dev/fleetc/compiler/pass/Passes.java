@@ -1,0 +1,62 @@
+package dev.fleetc.compiler.pass;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Verifier;
+import java.util.List;
+import java.util.function.UnaryOperator;
+
+/** The order of the passes, and their driver. */
+public final class Passes {
+  record Pass(String name, UnaryOperator<Graph> run) {}
+
+  /** Two passes that must run in this order, and why. */
+  record Order(Pass first, Pass second, String reason) {}
+
+  static final Pass DEAD_CODE = new Pass("remove dead code", Graph::withoutDeadCode);
+  static final Pass FOLD = new Pass("fold constants", ConstantFolding::run);
+  static final Pass SIMPLIFY = new Pass("simplify", Simplification::run);
+  static final Pass SHARE = new Pass("share common subexpressions", CommonSubexpressions::run);
+  static final Pass COMPOSITES = new Pass("recognize composites", CompositeRecognition::run);
+  static final Pass LAYOUT = new Pass("assign layouts", LayoutAssignment::run);
+  static final Pass FOLD_SCALES = new Pass("fold scales into weights", ScaleFolding::run);
+  static final Pass PADDING = new Pass("place padding", PaddingPlacement::run);
+  static final Pass LIFT = new Pass("lift functions", Lifter::run);
+
+  /** Dead code goes after every pass. Lifting comes last, after any quantization. */
+  static final List<Pass> OPTIMIZATION =
+      List.of(DEAD_CODE, FOLD, SIMPLIFY, SHARE, COMPOSITES, LAYOUT, SHARE, FOLD_SCALES, PADDING, SHARE);
+
+  static final List<Order> ORDERS =
+      List.of(
+          new Order(FOLD, SIMPLIFY, "rules look for plain constants"),
+          new Order(SHARE, COMPOSITES, "a pattern's repeated operand must be one node"),
+          new Order(COMPOSITES, FOLD_SCALES, "a GELU's factors must not go into weights"),
+          new Order(LAYOUT, FOLD_SCALES, "transposes stand between a convolution and its scale"),
+          new Order(LAYOUT, PADDING, "transposes stand between a pad and its convolution"));
+
+  private Passes() {}
+
+  /** A flat, channels-last graph for each signature, with the same results. */
+  public static Model optimize(Model model) {
+    Model current = model;
+    for (Pass pass : OPTIMIZATION) {
+      current = current.mapGraphs(graph -> apply(pass, graph));
+    }
+    return current;
+  }
+
+  static Graph apply(Pass pass, Graph graph) {
+    try {
+      Graph result = pass.run().apply(graph).withoutDeadCode();
+      Verifier.verify(result);
+      return result;
+    } catch (ModelException e) {
+      throw e.at("in the pass '" + pass.name() + "'");
+    } catch (RuntimeException e) {
+      throw new ModelException(ErrorCode.INTERNAL, "the pass '" + pass.name() + "' failed: " + e, e);
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Rewrites of the IR, and lifting into functions. Internal: not an API. */
+package dev.fleetc.compiler.pass;
