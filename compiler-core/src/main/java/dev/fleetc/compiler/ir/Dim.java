@@ -94,7 +94,26 @@ public final class Dim implements Comparable<Dim> {
     if (!isConstant()) {
       throw new IllegalStateException(this + " is not a constant");
     }
-    return terms.isEmpty() ? 0 : terms.get(0).coefficient();
+    return constantTerm();
+  }
+
+  public long constantTerm() {
+    return terms.isEmpty() || !terms.get(0).factors().isEmpty() ? 0 : terms.get(0).coefficient();
+  }
+
+  /** How much this grows when the symbol grows by one, if that is the same everywhere. */
+  public Optional<Dim> slope(Atom.Symbol symbol) {
+    Dim slope = ZERO;
+    for (Term term : terms) {
+      List<Atom> factors = new ArrayList<>(term.factors());
+      boolean found = factors.remove(symbol);
+      Dim rest = of(new Term(term.coefficient(), List.copyOf(factors)));
+      if (rest.symbols().contains(symbol)) {
+        return Optional.empty();
+      }
+      slope = found ? slope.plus(rest) : slope;
+    }
+    return Optional.of(slope);
   }
 
   /** The symbol that this size is, if it is nothing more. */

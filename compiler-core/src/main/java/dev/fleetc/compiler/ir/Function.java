@@ -36,6 +36,10 @@ public final class Function {
     return values;
   }
 
+  public static int symbolIndex(String name) {
+    return Integer.parseInt(name.substring(1));
+  }
+
   public Graph body() {
     return body;
   }

@@ -22,6 +22,7 @@ final class CommonSubexpressions {
         (b, old, copy) ->
             copy.op() instanceof Op.Parameter
                 ? copy
-                : seen.computeIfAbsent(new Key(copy.op(), copy.operands(), copy.type()), k -> copy));
+                : seen.computeIfAbsent(
+                    new Key(copy.op(), copy.operands(), copy.type()), k -> copy));
   }
 }

@@ -50,7 +50,8 @@ final class CompositeRecognition {
     Node x = powers.operand(0).operand(0);
     return reduced(MAX, unbroadcast(powers.operand(0).operand(1)))
         .filter(max -> max.operand().equals(x))
-        .filter(max -> reduced(ADD, q.divisor()).equals(Optional.of(new Reduced(powers, max.axes()))))
+        .filter(
+            max -> reduced(ADD, q.divisor()).equals(Optional.of(new Reduced(powers, max.axes()))))
         .map(max -> b.composite(CompositeKind.SOFTMAX, max.axes(), x));
   }
 
@@ -64,7 +65,8 @@ final class CompositeRecognition {
     double epsilon = Match.scalar(q.divisor().operand(0).operand(1));
     Optional<Reduced> centre = mean(unbroadcast(centred.operand(1)));
     return mean(q.divisor().operand(0).operand(0))
-        .filter(v -> v.operand().is(MUL) && v.operand().operands().equals(List.of(centred, centred)))
+        .filter(
+            v -> v.operand().is(MUL) && v.operand().operands().equals(List.of(centred, centred)))
         .filter(v -> !Double.isNaN(epsilon) && centre.equals(Optional.of(new Reduced(x, v.axes()))))
         .map(v -> b.composite(CompositeKind.LAYER_NORM, v.axes(), x, b.scalar(DType.F32, epsilon)));
   }

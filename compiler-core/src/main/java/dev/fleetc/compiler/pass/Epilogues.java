@@ -58,11 +58,16 @@ final class Epilogues {
       members.add(next);
       kept = waiting.isEmpty() ? members.size() : kept;
       waiting.addAll(users.get(next));
-      next = results.contains(next) || waiting.isEmpty() || !isFree(waiting.first()) ? null : waiting.pollFirst();
+      next =
+          results.contains(next) || waiting.isEmpty() || !isFree(waiting.first())
+              ? null
+              : waiting.pollFirst();
     }
     List<Node> run = new ArrayList<>(members.subList(0, kept));
     Node end = run.get(kept - 1);
-    if (!results.contains(end) && users.get(end).size() == 1 && isStoredTranspose(users.get(end).get(0))) {
+    if (!results.contains(end)
+        && users.get(end).size() == 1
+        && isStoredTranspose(users.get(end).get(0))) {
       run.add(users.get(end).get(0));
     }
     return run;

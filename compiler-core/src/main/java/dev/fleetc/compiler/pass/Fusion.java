@@ -62,7 +62,9 @@ final class Fusion {
     epilogues = new Epilogues(graph);
   }
 
-  /** The values in memory, apart from parameters and constants. A reshape among them is an alias. */
+  /**
+   * The values in memory, apart from parameters and constants. A reshape among them is an alias.
+   */
   static Set<Node> storedValues(Graph graph) {
     Fusion fusion = new Fusion(graph);
     for (Node result : graph.results()) {
@@ -79,7 +81,8 @@ final class Fusion {
   /** Such a reshape of anything but dense memory would cost a division for each element. */
   static boolean mergesAxes(Node node) {
     return node.op() instanceof Op.Reshape
-        && AxisGroup.of(node.operand(0).dims(), node.dims()).stream().anyMatch(g -> g.from().size() > 1);
+        && AxisGroup.of(node.operand(0).dims(), node.dims()).stream()
+            .anyMatch(g -> g.from().size() > 1);
   }
 
   private void decide(Node node, Need asked) {
@@ -118,8 +121,7 @@ final class Fusion {
       return !need.group().anchored && result.isElementwise() && need.through().equals(result);
     }
     // A contraction's store is unrolled, so it takes no more than arithmetic.
-    return node.isElementwise()
-        || (!(node.op() instanceof Op.Concat) && !need.group().anchored);
+    return node.isElementwise() || (!(node.op() instanceof Op.Concat) && !need.group().anchored);
   }
 
   private static Access operandAccess(Node node, int index) {

@@ -27,7 +27,10 @@ final class GeluRecognition {
   private static final List<Form> FORMS =
       List.of(
           new Form(CompositeKind.GELU, ERF, x -> x * Math.sqrt(0.5)),
-          new Form(CompositeKind.GELU_TANH, TANH, x -> Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x)));
+          new Form(
+              CompositeKind.GELU_TANH,
+              TANH,
+              x -> Math.sqrt(2 / Math.PI) * (x + 0.044715 * x * x * x)));
   private static final int DEPTH = 5;
   private static final double[] POINTS = {-37.3, -3.1, -0.27, 0.013, 0.71, 2.3, 101.7};
 
@@ -53,10 +56,14 @@ final class GeluRecognition {
     return DoubleStream.of(POINTS)
         .allMatch(
             at ->
-                near(value(gate.operand(0), Map.of(x, at), DEPTH), form.argument().applyAsDouble(at))
+                near(
+                        value(gate.operand(0), Map.of(x, at), DEPTH),
+                        form.argument().applyAsDouble(at))
                     && DoubleStream.of(-0.6, 0.2, 0.9)
                         .allMatch(
-                            g -> near(value(root, Map.of(x, at, gate, g), DEPTH), at / 2 * (1 + g))));
+                            g ->
+                                near(
+                                    value(root, Map.of(x, at, gate, g), DEPTH), at / 2 * (1 + g))));
   }
 
   private static boolean near(double found, double wanted) {
@@ -79,7 +86,8 @@ final class GeluRecognition {
   private static Stream<Node> below(Node node, int depth) {
     return depth == 0 || !isPolynomial(node)
         ? Stream.of(node)
-        : Stream.concat(Stream.of(node), node.operands().stream().flatMap(x -> below(x, depth - 1)));
+        : Stream.concat(
+            Stream.of(node), node.operands().stream().flatMap(x -> below(x, depth - 1)));
   }
 
   private static boolean isPolynomial(Node node) {

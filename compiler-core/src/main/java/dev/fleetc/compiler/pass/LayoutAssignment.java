@@ -83,7 +83,8 @@ final class LayoutAssignment {
                 // Index operands are listed in the order of the table's axes.
                 operands.add(node.operand(0));
                 List<Integer> indexed = indexedAxes(gather, axes(node.rank()));
-                indexedAxes(gather, order).forEach(a -> operands.add(node.operand(1 + indexed.indexOf(a))));
+                indexedAxes(gather, order)
+                    .forEach(a -> operands.add(node.operand(1 + indexed.indexOf(a))));
               } else {
                 operands.addAll(node.operands());
               }
@@ -109,7 +110,8 @@ final class LayoutAssignment {
     } else if (op instanceof Op.WindowReduce reduce) {
       return Optional.of(new Op.WindowReduce(reduce.function(), pick(reduce.windows(), order)));
     } else if (op instanceof Op.Composite composite) {
-      return Optional.of(new Op.Composite(composite.kind(), sorted(positions(composite.axes(), order))));
+      return Optional.of(
+          new Op.Composite(composite.kind(), sorted(positions(composite.axes(), order))));
     } else if (op instanceof Op.Gather gather && gather.follows().size() == node.rank()) {
       return Optional.of(
           new Op.Gather(

@@ -22,7 +22,10 @@ final class Match {
 
   /** The value of a one-element constant behind views, or NaN for any other node. */
   static double scalar(Node node) {
-    return constant(node.viewed()).filter(t -> t.count() == 1).map(t -> t.getDouble(0)).orElse(Double.NaN);
+    return constant(node.viewed())
+        .filter(t -> t.count() == 1)
+        .map(t -> t.getDouble(0))
+        .orElse(Double.NaN);
   }
 
   static Node unbroadcast(Node node) {

@@ -30,7 +30,9 @@ final class Outline {
   private final Function function;
   private String source;
 
-  /** {@code memory} maps the values that are already stored to what stands for them in the caller. */
+  /**
+   * {@code memory} maps the values that are already stored to what stands for them in the caller.
+   */
   Outline(Node result, Map<Node, Node> memory) {
     this.result = result;
     this.memory = memory;

@@ -77,6 +77,8 @@ final class PaddingPlacement {
       }
     }
     return b.add(
-        new Op.Convolution(windows, convolution.groups()), List.of(x, node.operand(1)), node.type());
+        new Op.Convolution(windows, convolution.groups()),
+        List.of(x, node.operand(1)),
+        node.type());
   }
 }

@@ -27,7 +27,8 @@ public final class Passes {
 
   /** Dead code goes after every pass. Lifting comes last, after any quantization. */
   static final List<Pass> OPTIMIZATION =
-      List.of(DEAD_CODE, FOLD, SIMPLIFY, SHARE, COMPOSITES, LAYOUT, SHARE, FOLD_SCALES, PADDING, SHARE);
+      List.of(
+          DEAD_CODE, FOLD, SIMPLIFY, SHARE, COMPOSITES, LAYOUT, SHARE, FOLD_SCALES, PADDING, SHARE);
 
   static final List<Order> ORDERS =
       List.of(
@@ -56,7 +57,8 @@ public final class Passes {
     } catch (ModelException e) {
       throw e.at("in the pass '" + pass.name() + "'");
     } catch (RuntimeException e) {
-      throw new ModelException(ErrorCode.INTERNAL, "the pass '" + pass.name() + "' failed: " + e, e);
+      throw new ModelException(
+          ErrorCode.INTERNAL, "the pass '" + pass.name() + "' failed: " + e, e);
     }
   }
 }

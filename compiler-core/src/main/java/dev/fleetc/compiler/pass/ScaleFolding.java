@@ -9,15 +9,15 @@ import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import com.google.common.collect.ListMultimap;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Rewriter;
 import dev.fleetc.compiler.ir.Tensor;
 import java.util.HashMap;
-import java.util.Map;
 import java.util.List;
-import dev.fleetc.compiler.ir.Dim;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
@@ -79,7 +79,9 @@ final class ScaleFolding {
               }
               IntToDoubleFunction factor = i -> node.is(MUL) ? at(c, i) : 1 / at(c, i);
               // A huge factor, such as a mask's, could overflow a weight where no result does.
-              return IntStream.range(0, c.count()).mapToDouble(factor).allMatch(f -> Math.abs(f) < 1e18)
+              return IntStream.range(0, c.count())
+                      .mapToDouble(factor)
+                      .allMatch(f -> Math.abs(f) < 1e18)
                   ? Optional.of(scale(b, layer, factor))
                   : Optional.empty();
             });
@@ -89,9 +91,13 @@ final class ScaleFolding {
     Node contraction = layer.contraction();
     Tensor bias =
         Tensor.ofDoubles(
-            contraction.type().withDims(Stream.concat(
-                    Stream.generate(() -> Dim.ONE).limit(contraction.rank() - 1L),
-                    Stream.of(contraction.dim(-1))).toList()),
+            contraction
+                .type()
+                .withDims(
+                    Stream.concat(
+                            Stream.generate(() -> Dim.ONE).limit(contraction.rank() - 1L),
+                            Stream.of(contraction.dim(-1)))
+                        .toList()),
             i -> offset.applyAsDouble(i) + layer.bias().map(old -> at(old, i)).orElse(0.0));
     return new Layer(contraction, Optional.of(bias));
   }

@@ -34,12 +34,19 @@ final class ViewRules {
       return b.slice(
           x,
           axes.stream()
-              .map(a -> first.starts().get(a).plus(second.starts().get(a).times(first.steps().get(a))))
+              .map(
+                  a ->
+                      first
+                          .starts()
+                          .get(a)
+                          .plus(second.starts().get(a).times(first.steps().get(a))))
               .toList(),
           axes.stream().map(a -> first.steps().get(a) * second.steps().get(a)).toList(),
           node.dims());
     }
-    return node.op() instanceof Op.Reshape ? b.reshape(x, node.dims()) : b.broadcast(x, node.dims());
+    return node.op() instanceof Op.Reshape
+        ? b.reshape(x, node.dims())
+        : b.broadcast(x, node.dims());
   }
 
   static Node viewOfBroadcast(Builder b, Node node) {

@@ -1,0 +1,44 @@
+package dev.fleetc.compiler.codegen;
+
+import dev.fleetc.compiler.codegen.loop.Value;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import java.util.List;
+
+/** What a tuned contraction does with a vector of finished sums: the rest of its function. */
+final class Epilogue {
+  private final Element sum;
+  private final Element result;
+  private final Dim offset;
+
+  /** The index is the contraction's own, over symbols that the caller's scopes will place. */
+  Epilogue(Lowering lowering, Function function, List<Dim> index) {
+    Node contraction = function.contraction().orElseThrow();
+    Node root = function.result();
+    List<Dim> rootIndex =
+        root.op() instanceof Op.Transpose transpose
+            ? Indices.pick(index, transpose.permutation())
+            : index;
+    sum = Lowering.leaf(new Element.Sum(), contraction.dtype());
+    lowering.give(contraction, sum);
+    result = lowering.at(root, rootIndex);
+    offset = Indices.flatten(rootIndex, root.dims());
+  }
+
+  /** About how many instructions one vector takes. */
+  int cost() {
+    int cost = 1;
+    for (Element part : result.parts()) {
+      boolean invariant = part.form() instanceof Element.Load && part.symbols().isEmpty();
+      cost += invariant ? 0 : part.cost();
+    }
+    return cost;
+  }
+
+  void store(Frame frame, Value sums, Scope scope) {
+    scope.remember(sum, scope.lanes().fit(frame.code(), sums));
+    new ElementEmitter(frame).store(result, offset, scope);
+  }
+}

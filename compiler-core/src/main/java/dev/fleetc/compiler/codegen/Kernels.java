@@ -1,0 +1,33 @@
+package dev.fleetc.compiler.codegen;
+
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.target.Target;
+import java.util.stream.Stream;
+
+/** Chooses how a function runs. */
+public final class Kernels {
+  private Kernels() {}
+
+  /** The first tuned path that takes the function's contraction, or else plain loops. */
+  public static Kernel of(Function function, Target target) {
+    return function
+        .contraction()
+        .map(Contraction::new)
+        .filter(Kernels::isTunable)
+        .flatMap(
+            shape ->
+                DepthwiseKernel.of(function, shape, target)
+                    .or(() -> TiledKernel.of(function, shape, target)))
+        .orElseGet(() -> new LoopKernel(function, target));
+  }
+
+  private static boolean isTunable(Contraction shape) {
+    Node node = shape.node();
+    boolean empty =
+        Stream.of(node, shape.input(), shape.input().viewed(), shape.weights())
+            .anyMatch(x -> x.type().count().is(0));
+    return !empty && (shape.isQuantized() ? shape.hasConstantWeights() : node.dtype() == DType.F32);
+  }
+}

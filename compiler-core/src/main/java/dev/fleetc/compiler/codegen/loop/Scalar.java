@@ -1,0 +1,40 @@
+package dev.fleetc.compiler.codegen.loop;
+
+/** What one lane holds. Integers have no sign: instructions do. */
+public enum Scalar {
+  VOID("void", 0),
+  I1("i1", 1),
+  I8("i8", 8),
+  I16("i16", 16),
+  I32("i32", 32),
+  I64("i64", 64),
+  F32("float", 32),
+  F64("double", 64),
+  POINTER("ptr", 64);
+
+  private final String llvm;
+  private final int bits;
+
+  Scalar(String llvm, int bits) {
+    this.llvm = llvm;
+    this.bits = bits;
+  }
+
+  /** For a pointer, the most that any target needs. */
+  public int bits() {
+    return bits;
+  }
+
+  public boolean isFloat() {
+    return this == F32 || this == F64;
+  }
+
+  public Shape lanes(int lanes) {
+    return new Shape(this, lanes);
+  }
+
+  @Override
+  public String toString() {
+    return llvm;
+  }
+}
