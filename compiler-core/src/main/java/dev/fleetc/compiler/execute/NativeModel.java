@@ -11,6 +11,7 @@ import dev.fleetc.compiler.execute.Description.Port;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.ir.Verifier;
 import dev.fleetc.compiler.toolchain.ChildProcess;
 import dev.fleetc.compiler.toolchain.ChildProcess.Exchange;
 import dev.fleetc.compiler.toolchain.Clang;
@@ -32,7 +33,6 @@ import java.util.function.Supplier;
  */
 public final class NativeModel implements AutoCloseable {
   private static final Duration TIME_LIMIT = Duration.ofMinutes(5);
-  private static final int MAX_RANK = 8;
   private static final Supplier<Path> PROGRAM =
       Suppliers.memoize(() -> Clang.program("model_child.c", List.of()));
 
@@ -115,7 +115,7 @@ public final class NativeModel implements AutoCloseable {
           entry.inputs().stream().map(Port::name).toList(),
           inputs.size());
     }
-    if (inputs.stream().anyMatch(input -> input.type().rank() > MAX_RANK)) {
+    if (inputs.stream().anyMatch(input -> input.type().rank() > Verifier.MAX_RANK)) {
       throw Refusals.explain(Refusals.BAD_SHAPE, description.target(), entry, inputs);
     }
     if (!child.isAlive()) {

@@ -35,7 +35,6 @@ final class Libraries {
         "-zdefs",
         "-ztext",
         "-znoexecstack",
-        "-Bsymbolic",
         "--gc-sections",
         "--eh-frame-hdr",
         "--script=weights.ld",

@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Verifier;
 import dev.fleetc.compiler.link.Schedule.Port;
 import dev.fleetc.compiler.link.Schedule.Step;
 import dev.fleetc.compiler.link.SizeProgram.Size;
@@ -256,7 +257,7 @@ final class ModelData {
   }
 
   private static <T> Stream<T> padded(List<T> axes, T filler) {
-    return Stream.concat(axes.stream(), Stream.generate(() -> filler)).limit(Schedule.MAX_RANK);
+    return Stream.concat(axes.stream(), Stream.generate(() -> filler)).limit(Verifier.MAX_RANK);
   }
 
   /** Every byte is escaped, so no text can end the string. */

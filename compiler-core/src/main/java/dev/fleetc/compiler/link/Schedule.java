@@ -13,6 +13,7 @@ import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.ir.Verifier;
 import dev.fleetc.compiler.link.SizeProgram.Size;
 import dev.fleetc.compiler.link.WorkspacePlan.Slot;
 import java.util.ArrayList;
@@ -24,8 +25,6 @@ import java.util.function.ToLongFunction;
 
 /** One signature as the runtime runs it: its sizes, its steps, and where each tensor lies. */
 final class Schedule {
-  static final int MAX_RANK = 8;
-
   /** The runtime keeps this many 8-byte words on the stack at most: half of a stack of 128 KB. */
   static final int MAX_STACK_WORDS = 8192;
 
@@ -122,13 +121,13 @@ final class Schedule {
     List<Port> ports = new ArrayList<>();
     for (Node node : nodes) {
       String portName = names.get(ports.size());
-      if (node.rank() > MAX_RANK) {
+      if (node.rank() > Verifier.MAX_RANK) {
         throw ModelException.of(
             ErrorCode.LIMIT_EXCEEDED,
             "%s has %d axes, past the limit of %d for an input or output",
             portName,
             node.rank(),
-            MAX_RANK);
+            Verifier.MAX_RANK);
       }
       Address earlier = addresses.put(owner(node), new Address(space, Size.of(ports.size())));
       if (earlier != null || owner(node).op() instanceof Op.Constant) {
@@ -180,12 +179,11 @@ final class Schedule {
       }
     }
 
-    Map<String, Dim> bindings = new HashMap<>();
-    call.sizes().forEach(size -> bindings.put(Function.symbolName(bindings.size()), size));
+    Map<String, Dim> bindings = Function.bind(call.sizes());
     requireWithinSymbols(call.function(), bindings);
     scratch.fit(kernel.scratchBytes().substitute(bindings));
     List<Size> sizes = call.sizes().stream().map(program::of).toList();
-    Size work = program.of(kernel.work().substitute(bindings));
+    Size work = program.of(kernel.work(), symbol -> program.of(bindings.get(symbol)));
     return new Step(call.function(), places, sizes, bytes(node), work);
   }
 

@@ -11,6 +11,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Function;
 
 /**
  * Straight-line code that computes every size of a call from the inputs' sizes and the number of
@@ -65,18 +66,20 @@ final class SizeProgram {
     }
   }
 
+  /** A size over the inputs' symbols. */
   Size of(Dim dim) {
-    Size sum = known.get(dim);
-    if (sum == null) {
-      sum = Size.ZERO;
-      for (Dim.Term term : dim.terms()) {
-        Size product = Size.ONE;
-        for (Atom factor : term.factors()) {
-          product = multiply(product, of(factor));
-        }
-        sum = add(sum, multiply(product, Size.of(term.coefficient())));
+    return known.computeIfAbsent(dim, unused -> of(dim, this::input));
+  }
+
+  /** A size over other symbols. Unlike a substitution, this never multiplies polynomials out. */
+  Size of(Dim dim, Function<String, Size> scope) {
+    Size sum = Size.ZERO;
+    for (Dim.Term term : dim.terms()) {
+      Size product = Size.ONE;
+      for (Atom factor : term.factors()) {
+        product = multiply(product, of(factor, scope));
       }
-      known.put(dim, sum);
+      sum = add(sum, multiply(product, Size.of(term.coefficient())));
     }
     return sum;
   }
@@ -125,19 +128,22 @@ final class SizeProgram {
     return requirements;
   }
 
-  private Size of(Atom atom) {
+  private Size of(Atom atom, Function<String, Size> scope) {
     if (atom instanceof Atom.FloorDiv division) {
-      return emit(Operation.DIVIDE, of(division.dividend()), of(division.divisor()));
+      return emit(Operation.DIVIDE, of(division.dividend(), scope), of(division.divisor(), scope));
     }
     if (atom instanceof Atom.Extreme extreme) {
       Operation operation = extreme.greatest() ? Operation.MAXIMUM : Operation.MINIMUM;
-      return emit(operation, of(extreme.left()), of(extreme.right()));
+      return emit(operation, of(extreme.left(), scope), of(extreme.right(), scope));
     }
-    Size variable = symbols.get(((Atom.Symbol) atom).name());
-    if (variable == null) {
-      throw unbound(Dim.of(atom));
+    return scope.apply(((Atom.Symbol) atom).name());
+  }
+
+  private Size input(String symbol) {
+    if (!symbols.containsKey(symbol)) {
+      throw unbound(Dim.symbol(symbol));
     }
-    return variable;
+    return symbols.get(symbol);
   }
 
   private Size emit(Operation operation, Size a, Size b) {

@@ -109,7 +109,8 @@ public final class ChildProcess implements AutoCloseable {
 
   @Override
   public void close() {
-    process.destroyForcibly().onExit().join();
+    process.destroyForcibly();
+    exitStatus();
     try {
       stderr.close();
     } catch (IOException e) {
@@ -127,8 +128,20 @@ public final class ChildProcess implements AutoCloseable {
     process.toHandle().destroyForcibly();
   }
 
+  /** Not by onExit, which needs a thread of the common pool: all may be waiting for this one. */
   private int exitStatus() {
-    return process.onExit().join().exitValue();
+    boolean interrupted = false;
+    while (process.isAlive()) {
+      try {
+        process.waitFor();
+      } catch (InterruptedException e) {
+        interrupted = true;
+      }
+    }
+    if (interrupted) {
+      Thread.currentThread().interrupt();
+    }
+    return process.exitValue();
   }
 
   private ModelException failure(Duration limit, IOException cause) {

@@ -66,7 +66,7 @@ public final class TestLibraries {
   public static Optional<Path> installed(String program) {
     return Splitter.on(':')
         .splitToStream(System.getenv("PATH"))
-        .map(folder -> Path.of(folder, program).toAbsolutePath())
+        .map(folder -> Path.of(folder).resolve(program).toAbsolutePath())
         .filter(Files::isExecutable)
         .findFirst();
   }
