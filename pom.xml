@@ -11,6 +11,10 @@
   <modules>
     <module>compiler-core</module>
     <module>io</module>
+    <module>transforms</module>
+    <module>runners-config</module>
+    <module>pipeline</module>
+    <module>integration-tests</module>
   </modules>
 
   <properties>
@@ -29,6 +33,13 @@
         <groupId>org.junit</groupId>
         <artifactId>junit-bom</artifactId>
         <version>5.13.4</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>org.slf4j</groupId>
+        <artifactId>slf4j-bom</artifactId>
+        <version>2.0.17</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>

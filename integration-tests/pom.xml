@@ -1,0 +1,27 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>dev.fleetc</groupId>
+    <artifactId>fleetc</artifactId>
+    <version>0.1.0</version>
+  </parent>
+  <artifactId>integration-tests</artifactId>
+  <description>Whole builds on real runners, and the architecture test.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>dev.fleetc</groupId>
+      <artifactId>pipeline</artifactId>
+      <version>${project.version}</version>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>com.tngtech.archunit</groupId>
+      <artifactId>archunit</artifactId>
+      <version>1.4.1</version>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+</project>

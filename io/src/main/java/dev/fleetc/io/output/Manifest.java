@@ -1,0 +1,130 @@
+package dev.fleetc.io.output;
+
+import com.google.common.collect.Streams;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.store.Location;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.stream.Stream;
+
+/**
+ * What an artifact's {@code manifest.json} says.
+ *
+ * @param files each file's SHA-256, by name
+ * @param verification how the library was tried before it was published, in words
+ * @param accuracy what the gate measured; null for the original
+ */
+public record Manifest(
+    int formatVersion,
+    String model,
+    String version,
+    String target,
+    String variant,
+    String sourceDigest,
+    String symbol,
+    List<Entry> signatures,
+    SortedMap<String, String> files,
+    long libraryBytes,
+    double quantizedMacFraction,
+    double integerMacFraction,
+    Provenance provenance,
+    String verification,
+    Accuracy accuracy,
+    List<FunctionCall> functions) {
+
+  public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
+
+  /** A size is -1 where it is known only at run time; its name then says what it is. */
+  public record Port(String name, String dtype, List<Long> dims, List<String> dimNames) {
+    public static Port of(String name, Type type) {
+      return new Port(
+          name,
+          type.dtype().toString(),
+          type.dims().stream().map(size -> size.isConstant() ? size.value() : -1).toList(),
+          type.dims().stream().map(size -> size.isConstant() ? null : size.toString()).toList());
+    }
+
+    /** Such as {@code f32[batch, 3]}. */
+    public String typeText() {
+      return dtype
+          + Streams.zip(
+                  dims.stream(), dimNames.stream(), (size, n) -> size < 0 ? n : size.toString())
+              .toList();
+    }
+  }
+
+  /**
+   * Everything that the artifact was made from, as digests.
+   *
+   * @param sourceFiles the model's file and those that it refers to, by path from its folder
+   */
+  public record Provenance(
+      String compiler, SortedMap<String, String> sourceFiles, String samples, String settings) {}
+
+  /**
+   * The gate's verdict.
+   *
+   * @param judgedOn the samples that it used, in words
+   * @param sqnrDb the signal to noise of each float output that has a signal, by name
+   */
+  public record Accuracy(
+      String judgedOn, double minSqnrDb, Map<String, Double> sqnrDb, List<String> notes) {
+    public Optional<Double> worstDb() {
+      return sqnrDb.values().stream().min(Double::compare);
+    }
+  }
+
+  /**
+   * One call of a compiled function.
+   *
+   * @param source the node in the model's file that it comes from
+   * @param path the kind of kernel, such as "tiled"
+   * @param slow whether it is a contraction that no tuned kernel takes
+   * @param note why it has its precision, if that needs saying
+   */
+  public record FunctionCall(
+      String name,
+      String source,
+      String digest,
+      String precision,
+      long multiplyAdds,
+      String path,
+      boolean slow,
+      String note) {}
+
+  /** Nothing if the text is not a whole manifest of this format. */
+  public static Optional<Manifest> parse(byte[] json) {
+    return Json.parse(json, Manifest.class).filter(Manifest::whole);
+  }
+
+  public static Optional<Manifest> in(Location folder) {
+    return folder.resolve(OutputLayout.MANIFEST).readBytes().flatMap(Manifest::parse);
+  }
+
+  /** Whether every file in the folder has its digest. */
+  public boolean matchesFilesIn(Location folder) {
+    return files.entrySet().stream()
+        .allMatch(
+            file -> folder.resolve(file.getKey()).digest().equals(Optional.of(file.getValue())));
+  }
+
+  private boolean whole() {
+    return formatVersion == OutputLayout.FORMAT_VERSION
+        && Stream.of(
+                model,
+                version,
+                target,
+                variant,
+                signatures,
+                files,
+                provenance,
+                verification,
+                functions)
+            .allMatch(Objects::nonNull)
+        && provenance.sourceFiles != null
+        && !files.isEmpty();
+  }
+}

@@ -1,0 +1,77 @@
+package dev.fleetc.io.output;
+
+import static java.util.stream.Collectors.groupingBy;
+
+import java.time.Duration;
+import java.time.Instant;
+import java.util.List;
+import java.util.Map;
+
+/** What a run's {@code summary.json} says. */
+public record Summary(
+    int formatVersion,
+    String run,
+    String started,
+    String finished,
+    Scope scope,
+    Artifacts artifacts,
+    Functions functions,
+    List<Failure> failures,
+    List<Remark> skips,
+    List<Remark> warnings) {
+
+  /** What was asked for, before any model's own settings. */
+  public record Scope(
+      String repository, List<String> models, List<String> targets, List<String> variants) {}
+
+  public record Artifacts(long built, long unchanged, long skipped, long failed) {}
+
+  /**
+   * The functions that this run needed, those of calibration and the gate included.
+   *
+   * @param total all calls
+   * @param distinct different pairs of function and target, each either compiled or cached
+   */
+  public record Functions(long total, long distinct, long compiled, long cached) {}
+
+  public record Failure(String model, String version, String code, String message) {}
+
+  public record Remark(String model, String version, String message) {}
+
+  public static Summary of(
+      String run,
+      Instant started,
+      Scope scope,
+      List<ArtifactRow> rows,
+      Functions functions,
+      List<Remark> warnings) {
+    Map<String, List<ArtifactRow>> by = rows.stream().collect(groupingBy(ArtifactRow::status));
+    List<ArtifactRow> skipped = by.getOrDefault(ArtifactRow.SKIPPED, List.of());
+    List<ArtifactRow> failed = by.getOrDefault(ArtifactRow.FAILED, List.of());
+    return new Summary(
+        OutputLayout.FORMAT_VERSION,
+        run,
+        started.toString(),
+        Instant.ofEpochMilli(System.currentTimeMillis()).toString(),
+        scope,
+        new Artifacts(
+            by.getOrDefault(ArtifactRow.BUILT, List.of()).size(),
+            by.getOrDefault(ArtifactRow.UNCHANGED, List.of()).size(),
+            skipped.size(),
+            failed.size()),
+        functions,
+        failed.stream()
+            .map(row -> new Failure(row.model(), row.version(), row.code(), row.reason()))
+            .distinct()
+            .toList(),
+        skipped.stream()
+            .map(row -> new Remark(row.model(), row.version(), row.reason()))
+            .distinct()
+            .toList(),
+        warnings);
+  }
+
+  public Duration elapsed() {
+    return Duration.between(Instant.parse(started), Instant.parse(finished));
+  }
+}

@@ -1,0 +1,35 @@
+package dev.fleetc.io.repository;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.io.settings.Settings;
+import java.util.List;
+
+/**
+ * One version of a model, as the repository holds it. Paths are below the repository's {@link
+ * Repository#root}.
+ *
+ * @param version empty where the problem is the whole model's
+ * @param file the model file; for a SavedModel, its saved_model.pb
+ * @param notes what the user should know, though it stops nothing
+ * @param problem why this version cannot be built, or null
+ */
+public record ModelVersion(
+    String model,
+    String version,
+    String file,
+    List<String> calibration,
+    List<String> evaluation,
+    Settings settings,
+    List<String> notes,
+    Problem problem) {
+
+  public record Problem(ErrorCode code, String message) {}
+
+  /** Throws the problem, if there is one. */
+  public void check() {
+    if (problem != null) {
+      throw new ModelException(problem.code, problem.message, null);
+    }
+  }
+}

@@ -1,0 +1,102 @@
+package dev.fleetc.io.settings;
+
+import com.google.common.base.Ascii;
+import com.google.common.base.Splitter;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.stream.Stream;
+import org.apache.commons.text.similarity.LevenshteinDistance;
+
+/** The words that settings and flags may hold, as people type them. */
+public final class Names {
+  public static final String HOST = "host";
+  private static final String ALL = "all";
+
+  /** Targets that are spelt right, but that this release does not have. */
+  private static final List<String> RESERVED_TARGETS =
+      List.of(
+          "i686",
+          "arm64-dotprod",
+          "arm64-i8mm",
+          "ppc64le",
+          "s390x",
+          "riscv64",
+          "riscv64-v",
+          "loong64");
+
+  private Names() {}
+
+  /** The known word that was typed, in any letter case and with either of - and _. */
+  public static String choose(String kind, String typed, Collection<String> known) {
+    return known.stream()
+        .filter(word -> plain(word).equals(plain(typed)))
+        .findFirst()
+        .orElseThrow(
+            () ->
+                ModelException.of(
+                    ErrorCode.INVALID_SETTINGS,
+                    "unknown %s `%s`; the nearest is `%s`",
+                    kind,
+                    typed,
+                    nearest(typed, known)));
+  }
+
+  public static String nearest(String typed, Collection<String> known) {
+    String wanted = Ascii.truncate(plain(typed), 200, "");
+    return Collections.min(
+        known,
+        Comparator.comparing((String word) -> !plain(word).contains(wanted))
+            .thenComparing(
+                word -> LevenshteinDistance.getDefaultInstance().apply(wanted, plain(word))));
+  }
+
+  /** Checks target names, and expands {@code all}. */
+  public static List<String> targets(List<String> typed) {
+    List<String> real = Targets.all().stream().map(Target::name).toList();
+    List<String> known =
+        Stream.of(real, List.of(HOST, ALL), RESERVED_TARGETS).flatMap(List::stream).toList();
+    return chooseAll("target", typed, known).stream()
+        .flatMap(name -> name.equals(ALL) ? real.stream() : Stream.of(name))
+        .distinct()
+        .toList();
+  }
+
+  public static List<String> variants(List<String> typed) {
+    return chooseAll("variant", typed, Variant.names());
+  }
+
+  /** Why this release cannot build for a target, if it cannot. */
+  public static Optional<String> missingTarget(String name) {
+    return name.equals(HOST) || Targets.named(name).isPresent()
+        ? Optional.empty()
+        : Optional.of("the target " + name + " is not implemented in this release");
+  }
+
+  /** Why this release cannot build a variant, if it cannot. */
+  public static Optional<String> missingVariant(String name) {
+    return Variant.named(name).isImplemented()
+        ? Optional.empty()
+        : Optional.of("the variant " + name + " is not implemented in this release");
+  }
+
+  private static List<String> chooseAll(String kind, List<String> typed, List<String> known) {
+    List<String> words =
+        Splitter.on(',').trimResults().omitEmptyStrings().splitToList(String.join(",", typed));
+    if (words.isEmpty()) {
+      throw ModelException.of(ErrorCode.INVALID_SETTINGS, "the list of %ss is empty", kind);
+    }
+    return words.stream().map(word -> choose(kind, word, known)).distinct().toList();
+  }
+
+  private static String plain(String word) {
+    return word.strip().toLowerCase(Locale.ROOT).replace('_', '-');
+  }
+}

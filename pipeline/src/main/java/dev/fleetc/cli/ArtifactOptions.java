@@ -1,0 +1,95 @@
+package dev.fleetc.cli;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.io.output.Manifest;
+import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.samples.SampleFile;
+import dev.fleetc.io.store.Location;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+/** The arguments of a command that calls an artifact. */
+final class ArtifactOptions {
+  private static final int MAX_THREADS = 256;
+
+  @Spec(Spec.Target.MIXEE)
+  private CommandSpec spec;
+
+  @Parameters(
+      paramLabel = "ARTIFACT",
+      description = "A folder OUTPUT/MODEL/VERSION/TARGET/VARIANT, or its .so file.")
+  private Path path;
+
+  @Option(
+      names = "--threads",
+      paramLabel = "N",
+      description = "The threads of one call. Default: 1.")
+  private int threads = 1;
+
+  int threads() {
+    return threads;
+  }
+
+  /** Loads the library in a child process. */
+  NativeModel open() {
+    require(threads >= 1 && threads <= MAX_THREADS, "--threads must be from 1 to " + MAX_THREADS);
+    require(Files.exists(path), path + " does not exist");
+    boolean isLibrary = Files.isRegularFile(path) && !path.endsWith(OutputLayout.MANIFEST);
+    Location folder = Files.isDirectory(path) ? Location.of(path) : Location.of(path).parent();
+    Optional<Manifest> manifest = Manifest.in(folder);
+    for (Target target : manifest.flatMap(m -> Targets.named(m.target())).stream().toList()) {
+      if (!Targets.runsHere(target)) {
+        throw ModelException.of(
+            ErrorCode.EXECUTION_FAILED,
+            "the artifact needs %s, and this processor runs %s",
+            target.needs(),
+            Targets.host());
+      }
+    }
+    if (isLibrary) {
+      return NativeModel.open(path);
+    }
+    List<String> libraries = folder.list(name -> name.endsWith(".so") && !name.contains("/"));
+    require(
+        libraries.size() == 1,
+        path
+            + " is not an artifact's folder, such as OUTPUT/MODEL/1/"
+            + Targets.host()
+            + "/original");
+    return NativeModel.open(Path.of(folder.resolve(libraries.get(0)).uri()));
+  }
+
+  /** Opens a file as calls of the library's default signature. */
+  SampleFile samples(NativeModel model, Path file) throws IOException {
+    require(Files.exists(file), "--input: " + file + " does not exist");
+    Map<String, Type> inputs = new LinkedHashMap<>();
+    model.description().main().inputs().forEach(port -> inputs.put(port.name(), port.type()));
+    SampleFile samples = SampleFile.open(file.toString(), file, inputs);
+    if (samples.count() == 0) {
+      samples.close();
+      throw ModelException.of(ErrorCode.INVALID_SAMPLES, "%s holds no call", file);
+    }
+    return samples;
+  }
+
+  void require(boolean condition, String complaint) {
+    if (!condition) {
+      throw new ParameterException(spec.commandLine(), complaint);
+    }
+  }
+}

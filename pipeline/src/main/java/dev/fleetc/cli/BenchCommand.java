@@ -1,0 +1,110 @@
+package dev.fleetc.cli;
+
+import com.google.common.collect.Lists;
+import com.google.common.collect.Streams;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.execute.Description;
+import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.execute.Timing;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.report.Units;
+import dev.fleetc.io.samples.SampleFile;
+import dev.fleetc.transforms.steps.SyntheticInputs;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeSet;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
+
+@Command(name = "bench", description = "Times an artifact's default signature on this machine.")
+final class BenchCommand implements Callable<Integer> {
+  @Spec private CommandSpec spec;
+  @Mixin private ArtifactOptions artifact;
+
+  @Option(
+      names = "--input",
+      paramLabel = "FILE.npz",
+      description = "Times the first call of this file. Default: made-up inputs.")
+  private Path input;
+
+  @Option(
+      names = "--size",
+      paramLabel = "NAME=N",
+      description = "A dynamic size of the made-up inputs. Default: 1 for a batch, else 128.")
+  private Map<String, Integer> sizes = Map.of();
+
+  @Option(names = "--seconds", paramLabel = "S", description = "How long to measure. Default: 2.")
+  private double seconds = 2;
+
+  @Override
+  public Integer call() throws IOException {
+    artifact.require(seconds >= 0.001 && seconds <= 3600, "--seconds must be from 0.001 to 3600");
+    artifact.require(input == null || sizes.isEmpty(), "give --input or --size, not both");
+    try (NativeModel model = artifact.open()) {
+      List<Tensor> inputs = input == null ? madeUp(model) : firstCall(model);
+      Timing timing =
+          model.time(0, inputs, artifact.threads(), Duration.ofMillis(Math.round(1000 * seconds)));
+      Description about = model.description();
+      PrintWriter out = spec.commandLine().getOut();
+      out.println(
+          Terminal.printable(about.name() + ", " + about.variant() + ", " + about.target()));
+      Streams.forEachPair(
+          about.main().inputs().stream(),
+          inputs.stream(),
+          (port, tensor) ->
+              out.println(Terminal.printable("input " + port.name() + ": " + tensor.type())));
+      Terminal.table(
+          out,
+          List.of("#THREADS", "#CALLS", "#MEDIAN", "#FASTEST", "#P90", "#WORKSPACE"),
+          List.of(
+              List.of(
+                  Integer.toString(artifact.threads()),
+                  Long.toString(timing.calls()),
+                  Units.time(timing.median()),
+                  Units.time(timing.fastest()),
+                  Units.time(timing.p90()),
+                  Units.bytes(timing.workspaceBytes()))));
+    }
+    return Main.OK;
+  }
+
+  private List<Tensor> firstCall(NativeModel model) throws IOException {
+    List<Tensor> inputs = new ArrayList<>();
+    try (SampleFile samples = artifact.samples(model, input)) {
+      samples.read(0, 1, call -> inputs.addAll(call.inputs()));
+    }
+    return inputs;
+  }
+
+  private List<Tensor> madeUp(NativeModel model) {
+    List<Type> types = Lists.transform(model.description().main().inputs(), Description.Port::type);
+    Map<String, Dim> values = new HashMap<>(SyntheticInputs.typicalSizes(types));
+    sizes.forEach(
+        (name, size) -> {
+          artifact.require(
+              values.containsKey(name) && size >= 0,
+              "--size takes a whole number for one of the dynamic sizes "
+                  + new TreeSet<>(values.keySet()));
+          values.put(name, Dim.of(size));
+        });
+    List<Tensor> inputs = SyntheticInputs.of(types, values);
+    try {
+      model.run(inputs);
+    } catch (ModelException e) {
+      throw e.at("on made-up inputs (--size or --input gives others)");
+    }
+    return inputs;
+  }
+}

@@ -1,0 +1,143 @@
+package dev.fleetc.cli;
+
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toCollection;
+
+import com.google.common.collect.Lists;
+import dev.fleetc.compiler.ir.Atom;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.importer.Importers;
+import dev.fleetc.io.importer.Inspection;
+import dev.fleetc.io.importer.ModelSource;
+import dev.fleetc.io.report.Units;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.settings.FleetSettings;
+import dev.fleetc.io.settings.Layer;
+import dev.fleetc.io.settings.Settings;
+import dev.fleetc.io.store.Location;
+import dev.fleetc.transforms.steps.Importer;
+import dev.fleetc.transforms.steps.SyntheticInputs;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
+
+@Command(
+    name = "inspect",
+    description =
+        "Shows a model's signatures, operations and sizes, and all that is unsupported in it.",
+    exitCodeListHeading = "%nExit status:%n",
+    exitCodeList = {"0:The model can be imported.", "1:It cannot.", "2:The command line is wrong."})
+final class InspectCommand implements Callable<Integer> {
+  @Spec private CommandSpec spec;
+
+  @Parameters(
+      paramLabel = "MODEL",
+      description = "A model's file, or a folder of models. Their fleetc.yaml applies.")
+  private Path path;
+
+  private PrintWriter out;
+  private Optional<Settings> outer;
+
+  @Override
+  public Integer call() throws IOException {
+    out = spec.commandLine().getOut();
+    Location asked = Location.of(path);
+    Location versionFolder = asked.isFile() ? asked.parent() : asked;
+    Repository repository = new Repository(asked);
+    List<ModelVersion> versions = repository.discover(FleetSettings.NONE, List.of());
+    Location settings = versionFolder.parent().resolve("fleetc.yaml");
+    // Inside a version's folder, the settings are those of the model around it.
+    outer =
+        settings
+            .readBytes()
+            .filter(yaml -> versionFolder.name().matches("[0-9]+"))
+            .map(yaml -> Settings.of(List.of(Layer.parse(settings.uri(), yaml))));
+    if (versions.isEmpty()) {
+      throw new ParameterException(
+          spec.commandLine(), path + (Files.exists(path) ? " holds no model" : " does not exist"));
+    }
+    int status = Main.OK;
+    for (ModelVersion version : versions) {
+      if (!show(repository, version)) {
+        status = Main.MODELS_FAILED;
+      }
+    }
+    return status;
+  }
+
+  private boolean show(Repository repository, ModelVersion version) throws IOException {
+    if (version.problem() != null) {
+      print(version.model() + ": " + version.problem().code() + ": " + version.problem().message());
+      return false;
+    }
+    Path file = Path.of(repository.root().resolve(version.file()).uri());
+    Inspection inspection =
+        Importers.inspect(
+            ModelSource.of(file), Importer.overrides(outer.orElse(version.settings())));
+    print(file + ": " + inspection.format());
+    for (Inspection.Entry signature : inspection.signatures()) {
+      out.println();
+      print("signature " + signature.name());
+      Terminal.table(
+          out,
+          List.of("", "NAME", "TYPE"),
+          Stream.concat(
+                  signature.inputs().stream()
+                      .map(port -> List.of("  input", port.name(), port.type())),
+                  signature.outputs().stream()
+                      .map(port -> List.of("  output", port.name(), port.type())))
+              .toList());
+    }
+    if (!inspection.operations().isEmpty()) {
+      out.println();
+      Terminal.table(
+          out,
+          List.of("#NODES", "OPERATION"),
+          inspection.operations().entrySet().stream()
+              .sorted(Map.Entry.<String, Integer>comparingByValue().reversed())
+              .map(entry -> List.of(entry.getValue().toString(), entry.getKey()))
+              .toList());
+      out.println();
+      print("weights: " + Units.bytes(inspection.weightBytes()));
+    }
+    inspection.model().ifPresent(model -> print("multiply-adds: " + work(model.main().graph())));
+    inspection.problems().forEach(problem -> print(problem.code() + ": " + problem));
+    print(
+        inspection.problems().isEmpty() ? "everything is supported" : "this model cannot be built");
+    return inspection.problems().isEmpty();
+  }
+
+  private static String work(Graph graph) {
+    List<Dim> terms = graph.withoutDeadCode().nodes().stream().map(Node::multiplyAdds).toList();
+    Set<Atom.Symbol> symbols =
+        terms.stream()
+            .flatMap(term -> term.symbols().stream())
+            .collect(toCollection(LinkedHashSet::new));
+    Map<String, Dim> sizes =
+        SyntheticInputs.typicalSizes(Lists.transform(graph.parameters(), Node::type));
+    String where =
+        symbols.stream().map(s -> s + " = " + sizes.get(s.name())).collect(joining(", "));
+    return Units.count(terms.stream().mapToLong(term -> term.evaluate(sizes)).sum())
+        + (symbols.isEmpty() ? "" : " where " + where);
+  }
+
+  private void print(String line) {
+    out.println(Terminal.printable(line));
+  }
+}

@@ -1,0 +1,107 @@
+package dev.fleetc.cli;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.base.Throwables;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.toolchain.CompilerIdentity;
+import dev.fleetc.io.store.StoreException;
+import java.io.PrintWriter;
+import java.util.List;
+import java.util.Objects;
+import org.slf4j.LoggerFactory;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+
+/** The {@code fleetc} program. */
+@Command(
+    name = "fleetc",
+    description = "Compiles a repository of machine-learning models to native libraries.",
+    mixinStandardHelpOptions = true,
+    scope = CommandLine.ScopeType.INHERIT,
+    versionProvider = Main.Version.class,
+    usageHelpWidth = 100,
+    synopsisSubcommandLabel = "COMMAND",
+    subcommands = {
+      BuildCommand.class,
+      InspectCommand.class,
+      RunCommand.class,
+      BenchCommand.class,
+      TargetsCommand.class,
+      CommandLine.HelpCommand.class
+    })
+public final class Main {
+  static final int OK = 0;
+  static final int MODELS_FAILED = 1;
+  static final int USAGE = 2;
+  static final int RUN_FAILED = 3;
+
+  private Main() {}
+
+  public static void main(String[] arguments) {
+    Logging.configure(List.of(arguments).contains(Logging.VERBOSE));
+    System.exit(
+        run(
+            new PrintWriter(System.out, true, UTF_8),
+            new PrintWriter(System.err, true, UTF_8),
+            arguments));
+  }
+
+  /** Runs one command, and returns its exit status. */
+  public static int run(PrintWriter out, PrintWriter err, String... arguments) {
+    try {
+      return new CommandLine(new Main())
+          .setOut(out)
+          .setErr(err)
+          .setExpandAtFiles(false)
+          .setParameterExceptionHandler((fault, unused) -> refuse(fault))
+          .setExecutionExceptionHandler((fault, command, unused) -> fail(fault, err))
+          .execute(arguments);
+    } catch (Error fault) {
+      // Java's own status would be 1, which says that the other models were published.
+      return fail(fault, err);
+    } finally {
+      out.flush();
+      err.flush();
+    }
+  }
+
+  private static int refuse(CommandLine.ParameterException fault) {
+    CommandLine command = fault.getCommandLine();
+    PrintWriter err = command.getErr();
+    err.println("fleetc: " + Terminal.printable(fault.getMessage()));
+    if (command.getParent() == null) {
+      command.usage(err);
+    } else {
+      CommandLine.UnmatchedArgumentException.printSuggestions(fault, err);
+      err.println("See `" + command.getCommandSpec().qualifiedName() + " --help`.");
+    }
+    return USAGE;
+  }
+
+  private static int fail(Throwable fault, PrintWriter err) {
+    if (fault instanceof ModelException model) {
+      err.println("fleetc: " + model.code() + ": " + Terminal.printable(model.getMessage()));
+      return MODELS_FAILED;
+    }
+    LoggerFactory.getLogger(Main.class).error("the run failed", fault);
+    String cause =
+        Throwables.getCausalChain(fault).stream()
+            .filter(StoreException.class::isInstance)
+            .map(Throwable::getMessage)
+            .findFirst()
+            .orElseGet(() -> Throwables.getRootCause(fault).toString());
+    err.println("fleetc: the run failed: " + Terminal.printable(cause));
+    return RUN_FAILED;
+  }
+
+  static final class Version implements CommandLine.IVersionProvider {
+    @Override
+    public String[] getVersion() {
+      String release = Objects.toString(Main.class.getPackage().getImplementationVersion(), "");
+      return new String[] {
+        "fleetc " + release + " (compiler " + CompilerIdentity.get().substring(0, 12) + ")"
+      };
+    }
+  }
+}

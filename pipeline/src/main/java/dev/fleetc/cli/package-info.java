@@ -1,0 +1,2 @@
+/** The command line. Internal: not an API. */
+package dev.fleetc.cli;

@@ -1,0 +1,59 @@
+package dev.fleetc.runners;
+
+import java.util.List;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.apache.beam.runners.direct.DirectOptions;
+import org.apache.beam.runners.direct.DirectRunner;
+import org.apache.beam.runners.flink.FlinkPipelineOptions;
+import org.apache.beam.runners.flink.FlinkRunner;
+import org.apache.beam.sdk.options.PipelineOptions;
+import org.apache.beam.sdk.options.PipelineOptionsFactory;
+
+/**
+ * The runner that Beam's options on a command line choose, with presets that suit a build.
+ *
+ * @param isCluster whether the workers are other machines, on which the job outlives its launcher
+ */
+public record Runner(PipelineOptions options, boolean isCluster) {
+  /** The options of Beam's that a build is likely to be given, for suggestions. */
+  public static final Set<String> COMMON_OPTIONS =
+      Set.of("--flinkMaster", "--parallelism", "--targetParallelism", "--jobName");
+
+  private static final List<String> EMBEDDED_FLINK = List.of("[auto]", "[local]", "[collection]");
+
+  /** Throws {@link IllegalArgumentException} for an option that Beam does not know. */
+  public static Runner of(List<String> arguments, boolean wait) {
+    PipelineOptions options =
+        PipelineOptionsFactory.fromArgs(arguments.toArray(String[]::new)).withValidation().create();
+    Predicate<String> unset =
+        name -> arguments.stream().noneMatch(given -> (given + "=").startsWith("--" + name + "="));
+    int processors = Runtime.getRuntime().availableProcessors();
+    if (options.getRunner().equals(DirectRunner.class)) {
+      if (!unset.test("flinkMaster")) {
+        throw new IllegalArgumentException("--flinkMaster needs --runner=FlinkRunner");
+      }
+      DirectOptions direct = options.as(DirectOptions.class);
+      // These checks encode every element again. The tests of the transforms keep them.
+      direct.setEnforceEncodability(false);
+      direct.setEnforceImmutability(false);
+      if (unset.test("targetParallelism")) {
+        direct.setTargetParallelism(processors);
+      }
+      return new Runner(options, false);
+    }
+    if (options.getRunner().equals(FlinkRunner.class)) {
+      FlinkPipelineOptions flink = options.as(FlinkPipelineOptions.class);
+      boolean cluster = !EMBEDDED_FLINK.contains(flink.getFlinkMaster());
+      if (!cluster && unset.test("parallelism")) {
+        flink.setParallelism(processors);
+      }
+      if (!wait) {
+        flink.setAttachedMode(false);
+      }
+      return new Runner(options, cluster);
+    }
+    throw new IllegalArgumentException(
+        "--runner must be DirectRunner or FlinkRunner, not " + options.getRunner().getSimpleName());
+  }
+}

@@ -1,0 +1,29 @@
+package dev.fleetc.transforms;
+
+import dev.fleetc.transforms.records.BuildRequest;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.steps.Gatekeeper;
+import dev.fleetc.transforms.steps.Jobs;
+import java.util.List;
+import org.apache.beam.sdk.transforms.PTransform;
+import org.apache.beam.sdk.values.PCollection;
+
+/** Quantizes each calibrated job, leaving in float what the accuracy gate demands. */
+public final class GateVariants extends PTransform<PCollection<Job>, Outputs> {
+  private static final long serialVersionUID = 1L;
+
+  private final BuildRequest request;
+
+  public GateVariants(BuildRequest request) {
+    this.request = request;
+  }
+
+  @Override
+  public Outputs expand(PCollection<Job> jobs) {
+    return Step.apply(
+        jobs.apply(new Spread<Job>(Jobs::name)),
+        request,
+        List.of(),
+        (build, job, ledger) -> List.of(job.hasCause() ? job : Gatekeeper.run(build, job, ledger)));
+  }
+}

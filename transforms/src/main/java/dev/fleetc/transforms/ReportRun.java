@@ -1,0 +1,44 @@
+package dev.fleetc.transforms;
+
+import dev.fleetc.transforms.records.BuildRequest;
+import dev.fleetc.transforms.records.Receipt;
+import dev.fleetc.transforms.steps.Reporter;
+import java.util.List;
+import org.apache.beam.sdk.Pipeline;
+import org.apache.beam.sdk.transforms.Create;
+import org.apache.beam.sdk.transforms.Flatten;
+import org.apache.beam.sdk.transforms.PTransform;
+import org.apache.beam.sdk.values.PCollection;
+import org.apache.beam.sdk.values.PCollectionList;
+import org.apache.beam.sdk.values.PDone;
+
+/** Writes the run's summary and reports when every receipt is in, even if there is none. */
+public final class ReportRun extends PTransform<PCollection<Receipt>, PDone> {
+  private static final long serialVersionUID = 1L;
+
+  private final BuildRequest request;
+
+  public ReportRun(BuildRequest request) {
+    this.request = request;
+  }
+
+  @Override
+  public PDone expand(PCollection<Receipt> receipts) {
+    Pipeline pipeline = receipts.getPipeline();
+    PCollection<Receipt> atLeastOne =
+        pipeline.apply(Create.of(Receipt.getDefaultInstance()).withCoder(Coders.RECEIPT));
+    Expand.each(
+        "Write",
+        PCollectionList.of(receipts)
+            .and(atLeastOne)
+            .apply(Flatten.pCollections())
+            .apply(new Spread<Receipt>(receipt -> "")),
+        request,
+        Coders.RECEIPT,
+        (build, all) -> {
+          Reporter.run(build, all);
+          return List.of();
+        });
+    return PDone.in(pipeline);
+  }
+}

@@ -1,0 +1,95 @@
+package dev.fleetc.transforms;
+
+import dev.fleetc.transforms.records.BuildRequest;
+import dev.fleetc.transforms.records.Cause;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.records.Receipt;
+import dev.fleetc.transforms.records.Status;
+import dev.fleetc.transforms.steps.Build;
+import dev.fleetc.transforms.steps.Ledger;
+import dev.fleetc.transforms.steps.Progress;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.beam.sdk.transforms.ParDo;
+import org.apache.beam.sdk.values.PCollection;
+import org.apache.beam.sdk.values.PCollectionTuple;
+import org.apache.beam.sdk.values.PCollectionView;
+import org.apache.beam.sdk.values.TupleTagList;
+
+/** Runs a step's plain logic on groups of elements, and sorts the jobs that it gives by status. */
+final class Step<I> extends BuildFn<Iterable<I>, Job> {
+  private static final long serialVersionUID = 1L;
+
+  interface Logic<I> extends Serializable {
+    List<Job> apply(Build build, I element, Ledger ledger);
+  }
+
+  private final Logic<I> logic;
+  private final ArrayList<PCollectionView<Map<String, Cause>>> awaited;
+  private final boolean settles;
+
+  private Step(
+      BuildRequest request,
+      Logic<I> logic,
+      List<PCollectionView<Map<String, Cause>>> awaited,
+      boolean settles) {
+    super(request);
+    this.logic = logic;
+    this.awaited = new ArrayList<>(awaited);
+    this.settles = settles;
+  }
+
+  /** A step whose settled jobs are final. It starts when the awaited compilations have ended. */
+  static <I> Outputs apply(
+      PCollection<Iterable<I>> groups,
+      BuildRequest request,
+      List<PCollectionView<Map<String, Cause>>> awaited,
+      Logic<I> logic) {
+    return apply(groups, new Step<>(request, logic, awaited, true));
+  }
+
+  /** A step all of whose jobs stay on the open output, for a later step to merge. */
+  static <I> Outputs applyToParts(
+      PCollection<Iterable<I>> groups,
+      BuildRequest request,
+      List<PCollectionView<Map<String, Cause>>> awaited,
+      Logic<I> logic) {
+    return apply(groups, new Step<>(request, logic, awaited, false));
+  }
+
+  private static <I> Outputs apply(PCollection<Iterable<I>> groups, Step<I> step) {
+    PCollectionTuple outputs =
+        groups.apply(
+            "Run",
+            ParDo.of(step)
+                .withSideInputs(step.awaited)
+                .withOutputTags(
+                    Outputs.OPEN, TupleTagList.of(Outputs.SETTLED).and(Outputs.RECEIPTS)));
+    return new Outputs(
+        outputs.get(Outputs.OPEN).setCoder(Coders.JOB),
+        outputs.get(Outputs.SETTLED).setCoder(Coders.JOB),
+        outputs.get(Outputs.RECEIPTS).setCoder(Coders.RECEIPT));
+  }
+
+  @ProcessElement
+  public void process(ProcessContext context) {
+    Map<String, Cause> uncompilable = new HashMap<>();
+    awaited.forEach(view -> uncompilable.putAll(context.sideInput(view)));
+    for (I element : context.element()) {
+      Ledger ledger = new Ledger(build().cache(), uncompilable);
+      for (Job job : logic.apply(build(), element, ledger)) {
+        boolean settled = settles && job.getStatus() != Status.OPEN;
+        context.output(settled ? Outputs.SETTLED : Outputs.OPEN, job);
+        if (settled) {
+          Progress.current().settled(job);
+        }
+      }
+      if (!ledger.receipt().equals(Receipt.getDefaultInstance())) {
+        context.output(Outputs.RECEIPTS, ledger.receipt());
+      }
+    }
+  }
+}

@@ -1,0 +1,131 @@
+package dev.fleetc.transforms.steps;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.interpret.Interpreter;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.Signature;
+import dev.fleetc.compiler.ir.Tensor;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SplittableRandom;
+import java.util.stream.IntStream;
+
+/**
+ * Judges whether compiled code computed what the interpreter does.
+ *
+ * <p>No fixed tolerance suits every graph: a sum may cancel, and a rounding, a comparison or an
+ * argmax may sit on an edge. So where results differ by more than a small share of their size, the
+ * graph is interpreted again with noise in every float, to learn how far rounding alone moves them.
+ */
+final class Agreement {
+  /** Of an output's largest magnitude. */
+  private static final double TOLERANCE = 1e-3;
+
+  /** Relative; some hundred times a float's rounding, which a long sum may come near. */
+  private static final double NOISE = 0x1p-16;
+
+  private static final int NOISY_RUNS = 8;
+  private static final int MARGIN = 4;
+
+  private Agreement() {}
+
+  /** Throws VERIFICATION_FAILED where {@code found} is not a rounding of {@code expected}. */
+  static void check(
+      Signature signature, List<Tensor> inputs, List<Tensor> expected, List<Tensor> found) {
+    double[] excess = new double[expected.size()];
+    for (int i = 0; i < excess.length; i++) {
+      Tensor wanted = expected.get(i);
+      if (!wanted.type().equals(found.get(i).type())) {
+        throw ModelException.of(
+            ErrorCode.VERIFICATION_FAILED,
+            "the output '%s' is %s, where the interpreter gives %s",
+            signature.outputs().get(i),
+            found.get(i).type(),
+            wanted.type());
+      }
+      excess[i] = distance(wanted, found.get(i));
+    }
+    double[] spread = new double[excess.length];
+    for (int run = 0; ; run++) {
+      int[] off =
+          IntStream.range(0, excess.length)
+              .filter(i -> excess[i] > TOLERANCE * magnitude(expected.get(i)) + MARGIN * spread[i])
+              .toArray();
+      if (off.length == 0) {
+        return;
+      }
+      if (run == NOISY_RUNS) {
+        throw ModelException.of(
+            ErrorCode.VERIFICATION_FAILED,
+            "the output '%s' differs from the interpreter's by %.3g, where rounding explains %.3g",
+            signature.outputs().get(off[0]),
+            excess[off[0]],
+            TOLERANCE * magnitude(expected.get(off[0])) + MARGIN * spread[off[0]]);
+      }
+      for (List<Tensor> noisy : withNoise(signature.graph(), inputs, run).stream().toList()) {
+        Arrays.setAll(spread, i -> Math.max(spread[i], distance(expected.get(i), noisy.get(i))));
+      }
+    }
+  }
+
+  /** The largest difference, over the elements for which the reference is a finite number. */
+  private static double distance(Tensor reference, Tensor other) {
+    double most = 0;
+    for (int i = 0; i < reference.count(); i++) {
+      if (reference.bits(i) != other.bits(i) && Double.isFinite(reference.getDouble(i))) {
+        double error = Math.abs(reference.getDouble(i) - other.getDouble(i));
+        double least = reference.dtype().isFloat() ? 0 : 1;
+        most =
+            Math.max(most, Double.isNaN(error) ? Double.POSITIVE_INFINITY : Math.max(least, error));
+      }
+    }
+    return most;
+  }
+
+  /** Zero for integers, which must be exact. Floats too small to be normal count as rounding. */
+  private static double magnitude(Tensor tensor) {
+    return IntStream.range(0, tensor.count())
+        .filter(i -> tensor.dtype().isFloat())
+        .mapToDouble(i -> Math.max(Math.abs(tensor.getDouble(i)), Float.MIN_NORMAL / TOLERANCE))
+        .filter(Double::isFinite)
+        .reduce(0, Math::max);
+  }
+
+  /** Nothing if the noise pushes an index out of its table. */
+  private static Optional<List<Tensor>> withNoise(Graph graph, List<Tensor> inputs, int seed) {
+    SplittableRandom random = new SplittableRandom(seed);
+    Map<String, Dim> sizes = Interpreter.bind(graph, inputs);
+    Iterator<Tensor> arguments = inputs.iterator();
+    Map<Node, Tensor> values = new HashMap<>();
+    try {
+      for (Node node : graph.nodes()) {
+        Tensor exact =
+            node.op() instanceof Op.Parameter
+                ? arguments.next()
+                : Interpreter.evaluate(
+                    node.op().mapDims(size -> size.substitute(sizes)),
+                    node.operands().stream().map(values::get).toList(),
+                    node.type().mapDims(size -> size.substitute(sizes)));
+        boolean rounds =
+            node.dtype().isFloat() && !node.isView() && !(node.op() instanceof Op.Constant);
+        values.put(
+            node,
+            rounds
+                ? Tensor.ofDoubles(
+                    exact.type(), i -> exact.getDouble(i) * (1 + random.nextDouble(-NOISE, NOISE)))
+                : exact);
+      }
+    } catch (ModelException e) {
+      return Optional.empty();
+    }
+    return Optional.of(graph.results().stream().map(values::get).toList());
+  }
+}

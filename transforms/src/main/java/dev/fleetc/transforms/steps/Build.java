@@ -1,0 +1,76 @@
+package dev.fleetc.transforms.steps;
+
+import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.settings.FleetSettings;
+import dev.fleetc.io.settings.Glob;
+import dev.fleetc.io.settings.Layer;
+import dev.fleetc.io.settings.Names;
+import dev.fleetc.io.settings.Settings;
+import dev.fleetc.io.store.Cache;
+import dev.fleetc.io.store.Digests;
+import dev.fleetc.io.store.Location;
+import dev.fleetc.transforms.records.BuildRequest;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.records.Source;
+import java.util.List;
+
+/** A request, opened: the stores and the settings that every step works with. */
+public record Build(
+    BuildRequest request,
+    Repository repository,
+    OutputLayout output,
+    Cache cache,
+    FleetSettings fleet) {
+
+  public static Build of(BuildRequest request) {
+    return new Build(
+        request,
+        new Repository(new Location(request.getRepository())),
+        new OutputLayout(new Location(request.getOutput())),
+        new Cache(new Location(request.getCache())),
+        new FleetSettings(
+            request.getConfigName(),
+            request.getConfig().toByteArray(),
+            Layer.ofFlags(request.getTargetsList(), request.getVariantsList())));
+  }
+
+  /** Of all versions, those that the request asks for. */
+  public List<ModelVersion> select(List<ModelVersion> all) {
+    List<Glob> globs = request.getModelsList().stream().map(Glob::new).toList();
+    return all.stream()
+        .filter(v -> globs.isEmpty() || globs.stream().anyMatch(glob -> glob.matches(v.model())))
+        .toList();
+  }
+
+  /** The versions of all models, whatever {@code --models} says. */
+  public List<ModelVersion> discoverAll() {
+    return repository.discover(fleet, List.of(output.root(), new Location(request.getCache())));
+  }
+
+  /** The settings' targets, with {@code host} replaced where it has a meaning. */
+  public List<String> targets(Settings settings) {
+    String host = request.getHostTarget();
+    return settings.targets().stream()
+        .map(name -> name.equals(Names.HOST) && !host.isEmpty() ? host : name)
+        .distinct()
+        .toList();
+  }
+
+  /** The folder of a job that is for one target. */
+  Location folder(Job job) {
+    Source source = job.getSource();
+    return output.artifact(
+        source.getModel(), source.getVersion(), job.getOrders(0).getTarget(), job.getVariant());
+  }
+
+  /** Where a file waits until its model is published. It is in the output, so that it can move. */
+  Location staged(Job job, String file) {
+    return staging().resolve(Digests.of(folder(job).resolve(file).uri()));
+  }
+
+  Location staging() {
+    return output.run(request.getRun()).resolve(".staging-" + request.getNonce());
+  }
+}

@@ -1,0 +1,103 @@
+package dev.fleetc.transforms.steps;
+
+import com.google.common.base.Suppliers;
+import com.google.common.collect.Iterables;
+import dev.fleetc.compiler.toolchain.CompilerIdentity;
+import dev.fleetc.io.importer.Importers;
+import dev.fleetc.io.output.Manifest;
+import dev.fleetc.io.output.Manifest.Provenance;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.settings.Variant;
+import dev.fleetc.io.store.Digests;
+import dev.fleetc.io.store.Location;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import java.util.function.Supplier;
+
+/** Digests of one version's inputs as they are now. Each file is read at most once. */
+final class Fingerprints {
+  private static final String MISSING = "missing";
+  private static final Supplier<String> COMPILER =
+      Suppliers.memoize(
+          () ->
+              Digests.ofParts(
+                  List.of(
+                      CompilerIdentity.get(),
+                      CompilerIdentity.ofCode(Importers.class, "dev/fleetc/io"),
+                      CompilerIdentity.ofCode(Fingerprints.class, "dev/fleetc/transforms"))));
+
+  private final Location root;
+  private final ModelVersion version;
+  private final Map<Location, String> digests = new HashMap<>();
+
+  Fingerprints(Build build, ModelVersion version) {
+    this.root = build.repository().root();
+    this.version = version;
+  }
+
+  /** The model file's own digest or, where it refers to other files, one of them all. */
+  static String sourceDigest(Provenance provenance) {
+    Map<String, String> files = provenance.sourceFiles();
+    return files.size() == 1
+        ? Iterables.getOnlyElement(files.values())
+        : Digests.ofParts(files.entrySet().stream().map(Object::toString).toList());
+  }
+
+  /** Takes the digest of a file now, before the importer reads it. */
+  void pin(Location file) {
+    digests.computeIfAbsent(file, unused -> file.digest().orElse(MISSING));
+  }
+
+  /**
+   * What a build of the variant would be made from.
+   *
+   * @param sideFiles the files that the model refers to. An earlier manifest has the right ones as
+   *     long as the model file is the same, so an unchanged model need not be imported.
+   */
+  Provenance of(Variant variant, Collection<String> sideFiles) {
+    Location model = root.resolve(version.file());
+    SortedMap<String, String> files = new TreeMap<>();
+    files.put(model.name(), digest(model));
+    sideFiles.forEach(name -> files.put(name, digest(model.parent().resolve(name))));
+    return new Provenance(
+        COMPILER.get(),
+        files,
+        variant == Variant.ORIGINAL
+            ? ""
+            : Digests.ofParts(
+                List.of(samples(version.calibration()), samples(version.evaluation()))),
+        Digests.of(version.settings().affecting(variant)));
+  }
+
+  /** Which of the user's inputs differ from those of a published artifact, if any. */
+  Optional<String> change(Manifest manifest) {
+    Provenance then = manifest.provenance();
+    Provenance now = of(Variant.named(manifest.variant()), then.sourceFiles().keySet());
+    if (!now.sourceFiles().equals(then.sourceFiles())) {
+      return Optional.of("the model changed");
+    }
+    if (!now.settings().equals(then.settings())) {
+      return Optional.of("the settings changed");
+    }
+    return Optional.of("the samples changed")
+        .filter(unused -> !now.samples().equals(then.samples()));
+  }
+
+  static boolean isOfThisCompiler(Manifest manifest) {
+    return COMPILER.get().equals(manifest.provenance().compiler());
+  }
+
+  private String samples(List<String> files) {
+    return Digests.ofParts(files.stream().map(file -> digest(root.resolve(file))).toList());
+  }
+
+  private String digest(Location file) {
+    pin(file);
+    return digests.get(file);
+  }
+}

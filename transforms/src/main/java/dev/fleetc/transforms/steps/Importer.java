@@ -1,0 +1,193 @@
+package dev.fleetc.transforms.steps;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import com.google.common.collect.Maps;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.pass.Lifter;
+import dev.fleetc.compiler.pass.Passes;
+import dev.fleetc.compiler.quantize.Calibration;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.io.importer.Importers;
+import dev.fleetc.io.importer.ModelSource;
+import dev.fleetc.io.importer.Overrides;
+import dev.fleetc.io.importer.SideFiles;
+import dev.fleetc.io.output.Json;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.settings.Settings;
+import dev.fleetc.io.settings.Variant;
+import dev.fleetc.io.store.Location;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.records.Source;
+import dev.fleetc.transforms.records.Status;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SortedSet;
+import java.util.TreeSet;
+
+/** Imports, optimizes and lifts a version once, for all its variants and targets that need it. */
+public final class Importer {
+  /** A model with more weights is too large for the interpreter, so no reference is kept. */
+  static final long MAX_REFERENCE_BYTES = 16 << 20;
+
+  /** Each shard links the probe again, which a few calls would not repay. */
+  private static final int LEAST_CALLS_IN_SHARD = 64;
+
+  private static final int MAX_SHARDS = 16;
+
+  private final Build build;
+  private final Ledger ledger;
+  private final Planner planner;
+  private final ModelVersion version;
+  private final Location file;
+  private final SortedSet<String> sideFiles = new TreeSet<>();
+
+  private Importer(Build build, Source source, Ledger ledger) {
+    this.build = build;
+    this.ledger = ledger;
+    this.planner = new Planner(build, source);
+    this.version = Jobs.version(source);
+    this.file = build.repository().root().resolve(version.file());
+  }
+
+  /** The settled jobs, and for each other variant one open job with all its targets. */
+  public static List<Job> run(Build build, Source source, Ledger ledger) {
+    return new Importer(build, source, ledger).run();
+  }
+
+  /** The settings' {@code inputs} and {@code outputs}, as importers take them. */
+  public static Overrides overrides(Settings settings) {
+    return new Overrides(
+        Maps.transformValues(
+            settings.inputs(),
+            sizes ->
+                sizes.stream()
+                    .map(
+                        size ->
+                            size.matches("\\d+") ? Dim.of(Long.parseLong(size)) : Dim.symbol(size))
+                    .toList()),
+        settings.outputs());
+  }
+
+  private List<Job> run() {
+    List<Job> jobs = new ArrayList<>();
+    Map<String, Job> open = new LinkedHashMap<>();
+    for (Job job : planner.plan()) {
+      if (job.getStatus() == Status.OPEN) {
+        open.merge(
+            job.getVariant(), job, (a, b) -> a.toBuilder().addAllOrders(b.getOrdersList()).build());
+      } else {
+        jobs.add(job);
+      }
+    }
+    if (!open.isEmpty()) {
+      jobs.addAll(
+          Guard.run(
+              version.file(),
+              file.isLocal() ? new File(file.uri()).length() : 0,
+              scratch -> prepare(open.values(), scratch),
+              cause -> open.values().stream().map(job -> Jobs.failed(job, cause)).toList()));
+    }
+    return jobs;
+  }
+
+  private List<Job> prepare(Collection<Job> jobs, Path scratch) throws IOException {
+    Progress.current().working("importing", version.model() + "/" + version.version());
+    Model imported = load(scratch);
+    long weightBytes = weightBytes(imported);
+    Model optimized = Passes.optimize(imported);
+    List<Job> prepared = new ArrayList<>();
+    for (Job job : jobs) {
+      Job.Builder next =
+          job.toBuilder()
+              .setWeightBytes(weightBytes)
+              .setProvenanceJson(
+                  Json.text(planner.fingerprints().of(Jobs.variant(job), sideFiles)));
+      try {
+        prepared.add(
+            Jobs.variant(job) == Variant.ORIGINAL
+                ? finish(build, next, optimized, imported)
+                : forCalibration(next, optimized, scratch));
+      } catch (RuntimeException e) {
+        prepared.add(Jobs.failed(job, Guard.explain(version.file(), e)));
+      }
+    }
+    return prepared;
+  }
+
+  /** Stores a variant's final graph, lifted, and the graph that its libraries must agree with. */
+  static Job finish(Build build, Job.Builder job, Model flat, Model reference) {
+    job.setLifted(ModelStore.put(build.cache(), Lifter.lift(flat)));
+    if (job.getWeightBytes() <= MAX_REFERENCE_BYTES) {
+      job.setReference(ModelStore.put(build.cache(), reference));
+    }
+    return job.build();
+  }
+
+  private Job forCalibration(Job.Builder job, Model optimized, Path scratch) throws IOException {
+    Optional<String> needless =
+        Calibration.reasonToSkip(optimized).map(why -> job.getVariant() + ": " + why);
+    if (needless.isPresent()) {
+      if (sideFiles.isEmpty()) {
+        build.cache().putResult(planner.skipKey(job.build()), needless.get().getBytes(UTF_8));
+      }
+      return Jobs.skipped(job.build(), needless.get());
+    }
+    List<Long> counts =
+        new SampleSet(build, version.calibration(), optimized.main(), scratch).counts();
+    long calls = counts.stream().mapToLong(Long::longValue).sum();
+    Model probe = Lifter.lift(Calibration.probe(optimized));
+    Target host = Targets.host();
+    ledger.use(
+        job.build(), host, "calibration", probe, Calls.describe(probe, host, Map.of(), Map.of()));
+    return job.addAllSampleCounts(counts)
+        .setShards((int) Math.max(1, Math.min(MAX_SHARDS, calls / LEAST_CALLS_IN_SHARD)))
+        .setOptimized(ModelStore.put(build.cache(), optimized))
+        .setLifted(ModelStore.put(build.cache(), probe))
+        .build();
+  }
+
+  private Model load(Path scratch) throws IOException {
+    planner.fingerprints().pin(file);
+    Path local = file.toLocal(scratch).orElseThrow(() -> Repository.missing(version.file()));
+    SideFiles fetched =
+        name -> {
+          Location side = file.parent().resolve(name);
+          Path path =
+              file.isLocal()
+                  ? SideFiles.in(local.getParent()).fetch(name)
+                  : side.toLocal(scratch).orElseThrow(() -> new NoSuchFileException(name));
+          if (Files.isRegularFile(path)) {
+            planner.fingerprints().pin(side);
+            sideFiles.add(name);
+          }
+          return path;
+        };
+    return Importers.load(
+            new ModelSource(version.file(), local, fetched), overrides(version.settings()))
+        .mapGraphs(Graph::withoutDeadCode);
+  }
+
+  private static long weightBytes(Model model) {
+    return model.signatures().stream()
+        .flatMap(signature -> signature.graph().nodes().stream())
+        .filter(node -> node.op() instanceof Op.Constant)
+        .mapToLong(node -> Tensor.byteCount(node.type()))
+        .sum();
+  }
+}

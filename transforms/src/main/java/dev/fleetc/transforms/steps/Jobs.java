@@ -1,0 +1,72 @@
+package dev.fleetc.transforms.steps;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.io.output.Json;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.settings.Variant;
+import dev.fleetc.transforms.records.Cause;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.records.Order;
+import dev.fleetc.transforms.records.Source;
+import dev.fleetc.transforms.records.Status;
+import java.util.List;
+
+/** Reads and settles jobs. */
+public final class Jobs {
+  private Jobs() {}
+
+  public static Source source(ModelVersion version) {
+    return Source.newBuilder()
+        .setModel(version.model())
+        .setVersion(version.version())
+        .setDescriptionJson(Json.text(version))
+        .build();
+  }
+
+  /** Such as {@code vision/detector/7 int8}. No two jobs that are open have the same. */
+  public static String name(Job job) {
+    return job.getSource().getModel() + "/" + job.getSource().getVersion() + " " + job.getVariant();
+  }
+
+  /** Whether the job's lifted model is a probe, and not yet the variant itself. */
+  public static boolean needsCalibration(Job job) {
+    return job.getShards() > 0;
+  }
+
+  /** The same job once for each of its targets. */
+  public static List<Job> perTarget(Job job) {
+    return job.getOrdersList().stream()
+        .map(order -> job.toBuilder().clearOrders().addOrders(order).build())
+        .toList();
+  }
+
+  static ModelVersion version(Source source) {
+    return parse(source.getDescriptionJson(), ModelVersion.class);
+  }
+
+  static Variant variant(Job job) {
+    return Variant.named(job.getVariant());
+  }
+
+  static Target target(Order order) {
+    return Targets.named(order.getTarget()).orElseThrow();
+  }
+
+  static Job skipped(Job job, String reason) {
+    return job.toBuilder()
+        .setStatus(Status.SKIPPED)
+        .setCause(Cause.newBuilder().setMessage(reason))
+        .build();
+  }
+
+  static Job failed(Job job, Cause cause) {
+    return job.toBuilder().setStatus(Status.FAILED).setCause(cause).build();
+  }
+
+  static <T> T parse(String json, Class<T> type) {
+    return Json.parse(json.getBytes(UTF_8), type).orElseThrow();
+  }
+}

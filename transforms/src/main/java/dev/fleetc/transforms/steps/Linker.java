@@ -1,0 +1,128 @@
+package dev.fleetc.transforms.steps;
+
+import static java.util.stream.Collectors.joining;
+
+import com.google.common.collect.Streams;
+import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.interpret.Interpreter;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Signature;
+import dev.fleetc.compiler.link.ArtifactName;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.io.output.Json;
+import dev.fleetc.io.output.Manifest;
+import dev.fleetc.io.output.Manifest.FunctionCall;
+import dev.fleetc.io.output.Manifest.Provenance;
+import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.store.Location;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.records.Source;
+import dev.fleetc.transforms.records.Status;
+import dev.fleetc.transforms.records.Verdict;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.SortedMap;
+import java.util.TreeMap;
+
+/** Links one artifact, tries it, and stages its files and its manifest. */
+public final class Linker {
+  private Linker() {}
+
+  /** The job, which is for one target, as built or as failed. */
+  public static Job run(Build build, Job job, Ledger ledger) {
+    return Guard.run(
+        job,
+        scratch -> {
+          Source source = job.getSource();
+          Target target = Jobs.target(job.getOrders(0));
+          ArtifactName name =
+              new ArtifactName(
+                  source.getModel(), source.getVersion(), target.name(), job.getVariant());
+          Progress.current().working("linking", Jobs.name(job) + " for " + target);
+          Model lifted = ModelStore.get(build.cache(), job.getLifted());
+          ModelVersion version = Jobs.version(source);
+          List<String> samples =
+              version.calibration().isEmpty() ? version.evaluation() : version.calibration();
+          List<Trial> trials =
+              Trial.of(lifted, new SampleSet(build, samples, lifted.main(), scratch).first());
+          Map<String, Dim> sizes =
+              trials.stream()
+                  .filter(trial -> trial.signature() == 0)
+                  .map(trial -> Interpreter.bind(lifted.main().graph(), trial.inputs()))
+                  .findFirst()
+                  .orElse(Map.of());
+          List<FunctionCall> calls =
+              Calls.describe(lifted, target, sizes, job.getVerdict().getFloatReasonsMap());
+          ledger.use(job, target, "artifact", lifted, calls);
+
+          List<Path> files = ledger.backendFor(lifted, target).link(lifted, name, scratch);
+          Path library = scratch.resolve(name.sharedLibrary());
+          String verification = verify(build, job, library, trials);
+          SortedMap<String, String> digests = new TreeMap<>();
+          for (Path file : files) {
+            String fileName = file.getFileName().toString();
+            digests.put(fileName, Location.of(file).digest().orElseThrow());
+            build.staged(job, fileName).copyFrom(file);
+          }
+          Provenance provenance = Jobs.parse(job.getProvenanceJson(), Provenance.class);
+          Verdict verdict = job.getVerdict();
+          Manifest manifest =
+              new Manifest(
+                  OutputLayout.FORMAT_VERSION,
+                  source.getModel(),
+                  source.getVersion(),
+                  target.name(),
+                  job.getVariant(),
+                  Fingerprints.sourceDigest(provenance),
+                  name.symbol(),
+                  lifted.signatures().stream().map(Linker::describe).toList(),
+                  digests,
+                  Files.size(library),
+                  job.hasVerdict() ? verdict.getQuantizedMacFraction() : Calls.integerShare(calls),
+                  job.hasVerdict() ? verdict.getIntegerMacFraction() : Calls.integerShare(calls),
+                  provenance,
+                  verification,
+                  job.hasVerdict()
+                      ? Jobs.parse(verdict.getAccuracyJson(), Manifest.Accuracy.class)
+                      : null,
+                  calls);
+          build.staged(job, OutputLayout.MANIFEST).write(Json.bytes(manifest));
+          return job.toBuilder().clearVerdict().setStatus(Status.BUILT).build();
+        });
+  }
+
+  private static String verify(Build build, Job job, Path file, List<Trial> trials)
+      throws IOException {
+    if (!Targets.runsHere(Jobs.target(job.getOrders(0)))) {
+      return "not run: the worker's processor does not run this target";
+    }
+    Optional<Model> reference =
+        Optional.of(job.getReference())
+            .filter(digest -> !digest.isEmpty())
+            .map(digest -> ModelStore.get(build.cache(), digest));
+    try (NativeModel library = NativeModel.open(file)) {
+      return trials.isEmpty()
+          ? "loaded; no small inputs fit the model"
+          : trials.stream().map(trial -> trial.run(library, reference)).collect(joining("; "));
+    }
+  }
+
+  private static Manifest.Entry describe(Signature signature) {
+    return new Manifest.Entry(
+        signature.name(),
+        ports(signature.inputs(), signature.graph().parameters()),
+        ports(signature.outputs(), signature.graph().results()));
+  }
+
+  private static List<Manifest.Port> ports(List<String> names, List<Node> nodes) {
+    return Streams.zip(names.stream(), nodes.stream().map(Node::type), Manifest.Port::of).toList();
+  }
+}

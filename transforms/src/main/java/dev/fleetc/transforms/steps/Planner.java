@@ -1,0 +1,129 @@
+package dev.fleetc.transforms.steps;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.io.importer.Importers;
+import dev.fleetc.io.output.Json;
+import dev.fleetc.io.output.Manifest;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.settings.Names;
+import dev.fleetc.io.settings.Variant;
+import dev.fleetc.io.store.Location;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.records.Order;
+import dev.fleetc.transforms.records.Source;
+import dev.fleetc.transforms.records.Status;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+/** Decides which of a version's artifacts need building, and why, without importing the model. */
+public final class Planner {
+  private final Build build;
+  private final Source source;
+  private final ModelVersion version;
+  private final Fingerprints fingerprints;
+
+  public Planner(Build build, Source source) {
+    this.build = build;
+    this.source = source;
+    this.version = Jobs.version(source);
+    this.fingerprints = new Fingerprints(build, version);
+  }
+
+  /** One job for each variant and target. It writes nothing. */
+  public List<Job> plan() {
+    List<Job> jobs = new ArrayList<>();
+    for (String variant : version.settings().variants()) {
+      for (String target : build.targets(version.settings())) {
+        Job job =
+            Job.newBuilder()
+                .setSource(source)
+                .setVariant(variant)
+                .addOrders(Order.newBuilder().setTarget(target))
+                .addAllWarnings(version.notes())
+                .build();
+        try {
+          jobs.add(decide(job));
+        } catch (RuntimeException e) {
+          jobs.add(Jobs.failed(job, Guard.explain(version.file(), e)));
+        }
+      }
+    }
+    return jobs;
+  }
+
+  Fingerprints fingerprints() {
+    return fingerprints;
+  }
+
+  /** The key under which the cache remembers that a model has no such variant. */
+  String skipKey(Job job) {
+    return "skip " + Json.text(fingerprints.of(Jobs.variant(job), List.of()));
+  }
+
+  private Job decide(Job job) {
+    String target = job.getOrders(0).getTarget();
+    if (version.settings().skip()) {
+      return Jobs.skipped(job, "its settings say `skip: true`");
+    }
+    version.check();
+    if (!Importers.reads(version.file())) {
+      throw ModelException.of(
+          ErrorCode.UNSUPPORTED, "this release has no importer for this format; it reads ONNX");
+    }
+    if (target.equals(Names.HOST)) {
+      throw ModelException.of(
+          ErrorCode.INVALID_SETTINGS, "the target `host` means nothing on a cluster; name one");
+    }
+    Optional<String> obstacle =
+        Names.missingTarget(target)
+            .or(() -> Names.missingVariant(job.getVariant()))
+            .or(
+                () ->
+                    Jobs.variant(job) == Variant.ORIGINAL
+                        ? Optional.empty()
+                        : whyNotQuantized(job));
+    if (obstacle.isPresent()) {
+      return Jobs.skipped(job, obstacle.get());
+    }
+    return whyBuild(build.folder(job))
+        .map(why -> job.toBuilder().setOrders(0, job.getOrders(0).toBuilder().setReason(why)))
+        .orElseGet(() -> job.toBuilder().setStatus(Status.UNCHANGED))
+        .build();
+  }
+
+  private Optional<String> whyNotQuantized(Job job) {
+    return version
+        .settings()
+        .missingQuantization()
+        .map(why -> job.getVariant() + ": " + why)
+        .or(
+            () ->
+                version.calibration().isEmpty()
+                    ? Optional.of(
+                        job.getVariant() + " needs samples in calibration/, and there are none")
+                    : build.cache().result(skipKey(job)).map(bytes -> new String(bytes, UTF_8)));
+  }
+
+  private Optional<String> whyBuild(Location folder) {
+    Optional<Manifest> published =
+        Manifest.in(folder).filter(m -> build.output().folderOf(m).equals(folder));
+    if (published.isEmpty()) {
+      return Optional.of("not published yet");
+    }
+    Manifest manifest = published.get();
+    return fingerprints
+        .change(manifest)
+        .or(
+            () ->
+                Optional.of("the compiler changed")
+                    .filter(unused -> !Fingerprints.isOfThisCompiler(manifest)))
+        .or(
+            () ->
+                Optional.of("a published file is damaged")
+                    .filter(unused -> !manifest.matchesFilesIn(folder)));
+  }
+}

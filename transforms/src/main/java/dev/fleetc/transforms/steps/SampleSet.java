@@ -1,0 +1,92 @@
+package dev.fleetc.transforms.steps;
+
+import com.google.common.collect.Iterables;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Signature;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.quantize.Samples;
+import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.samples.SampleFile;
+import dev.fleetc.io.store.Location;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Files of samples as calls of a signature, one call in memory at a time. */
+final class SampleSet {
+  private final Location root;
+  private final List<String> files;
+  private final Map<String, Type> inputs;
+  private final Path scratch;
+  private final Map<String, Path> localFiles = new HashMap<>();
+
+  SampleSet(Build build, List<String> files, Signature signature, Path scratch) {
+    this.root = build.repository().root();
+    this.files = files;
+    this.inputs = SampleFile.inputsOf(signature);
+    this.scratch = scratch;
+  }
+
+  /** The number of calls in each file. This checks every file against the signature. */
+  List<Long> counts() throws IOException {
+    List<Long> counts = new ArrayList<>();
+    for (String name : files) {
+      try (SampleFile file = open(name)) {
+        counts.add(file.count());
+      }
+    }
+    return counts;
+  }
+
+  /** The calls from {@code from} up to {@code to}, counted through all files. */
+  Samples range(List<Long> counts, long from, long to) {
+    return visitor -> {
+      long start = 0;
+      for (int i = 0; i < files.size(); i++) {
+        long first = Math.max(0, from - start);
+        long end = Math.min(counts.get(i), to - start);
+        if (first < end) {
+          try (SampleFile file = open(files.get(i))) {
+            file.read(
+                first, end, call -> visitor.accept(new Samples.Sample(call.name(), call.inputs())));
+          }
+        }
+        start += counts.get(i);
+      }
+    };
+  }
+
+  Samples all() throws IOException {
+    return range(counts(), 0, Long.MAX_VALUE);
+  }
+
+  /** The first call of the first file, if there is one and it fits the signature. */
+  Optional<Samples.Sample> first() throws IOException {
+    List<Samples.Sample> found = new ArrayList<>();
+    for (String name : Iterables.limit(files, 1)) {
+      try (SampleFile file = open(name)) {
+        file.read(
+            0,
+            Math.min(1, file.count()),
+            call -> found.add(new Samples.Sample(call.name(), call.inputs())));
+      } catch (ModelException e) {
+        // Bad samples are the quantized variant's failure, not the original's.
+        return Optional.empty();
+      }
+    }
+    return found.stream().findFirst();
+  }
+
+  private SampleFile open(String name) throws IOException {
+    Path file =
+        localFiles.computeIfAbsent(
+            name,
+            unused ->
+                root.resolve(name).toLocal(scratch).orElseThrow(() -> Repository.missing(name)));
+    return SampleFile.open(name, file, inputs);
+  }
+}
