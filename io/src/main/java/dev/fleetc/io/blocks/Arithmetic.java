@@ -1,0 +1,68 @@
+package dev.fleetc.io.blocks;
+
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
+import static dev.fleetc.compiler.ir.ScalarFn.LOG;
+import static dev.fleetc.compiler.ir.ScalarFn.LT;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.NOT;
+import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Node;
+
+/** Elementwise functions that the IR composes from its own. Operands broadcast. */
+public final class Arithmetic {
+  private Arithmetic() {}
+
+  public static Node reciprocal(Builder b, Node x) {
+    return b.map(DIV, b.scalar(x.dtype(), 1), x);
+  }
+
+  /** x times a factor, which may be 1. */
+  public static Node scaled(Builder b, Node x, double factor) {
+    if (!x.dtype().isFloat() && factor != Math.rint(factor)) {
+      throw ModelException.of(UNSUPPORTED, "cannot scale %s by %s", x.dtype(), factor);
+    }
+    return factor == 1 ? x : b.map(MUL, x, factor);
+  }
+
+  public static Node isNaN(Builder b, Node x) {
+    return b.map(NOT, b.map(EQ, x, x));
+  }
+
+  /** -1, 0 or 1. A NaN stays. */
+  public static Node sign(Builder b, Node x) {
+    Node zero = b.scalar(x.dtype(), 0);
+    Node rest = b.map(SELECT, b.map(LT, x, zero), b.scalar(x.dtype(), -1), x);
+    return b.map(SELECT, b.map(LT, zero, x), b.scalar(x.dtype(), 1), rest);
+  }
+
+  /** The remainder of integers, with the dividend's sign. */
+  public static Node remainder(Builder b, Node x, Node y) {
+    if (!x.dtype().isInteger()) {
+      throw ModelException.of(UNSUPPORTED, "the remainder is not implemented for %s", x.dtype());
+    }
+    return b.map(SUB, x, b.map(MUL, b.map(DIV, x, y), y));
+  }
+
+  /** The remainder of integers, with the divisor's sign. */
+  public static Node floorMod(Builder b, Node x, Node y) {
+    Node rest = remainder(b, x, y);
+    Node zero = b.scalar(x.dtype(), 0);
+    Node opposed = b.map(SELECT, b.map(LT, y, zero), b.map(LT, zero, rest), b.map(LT, rest, zero));
+    return b.map(ADD, rest, b.map(SELECT, opposed, y, zero));
+  }
+
+  /** log(1 + x) for x above -1, which keeps the digits of a small x. */
+  public static Node log1p(Builder b, Node x) {
+    Node sum = b.map(ADD, x, 1);
+    Node rounded = b.map(SUB, sum, 1);
+    Node corrected = b.map(MUL, b.map(LOG, sum), b.map(DIV, x, rounded));
+    return b.map(SELECT, b.map(EQ, rounded, 0), x, corrected);
+  }
+}

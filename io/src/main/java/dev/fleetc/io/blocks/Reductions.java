@@ -1,0 +1,59 @@
+package dev.fleetc.io.blocks;
+
+import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.ScalarFn.ABS;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.AND;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
+import static dev.fleetc.compiler.ir.ScalarFn.EXP;
+import static dev.fleetc.compiler.ir.ScalarFn.LOG;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.MIN;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.OR;
+import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.ScalarFn;
+import java.util.List;
+
+/** Reductions beyond {@link Builder#reduce}. The axes stay, with size 1. */
+public final class Reductions {
+  private Reductions() {}
+
+  /** The least or the greatest element, of bools too. */
+  public static Node extreme(Builder b, ScalarFn function, Node x, List<Integer> axes) {
+    return b.reduce(x.dtype() != BOOL ? function : function == MAX ? OR : AND, x, axes);
+  }
+
+  public static Node sumOfSquares(Builder b, Node x, List<Integer> axes) {
+    return b.reduce(ADD, b.map(MUL, x, x), axes);
+  }
+
+  /** The norm of order 1 or 2. */
+  public static Node norm(Builder b, Node x, List<Integer> axes, int order) {
+    return order == 1 ? b.reduce(ADD, b.map(ABS, x), axes) : b.map(SQRT, sumOfSquares(b, x, axes));
+  }
+
+  public static Node logSumExp(Builder b, Node x, List<Integer> axes) {
+    // A finite shift keeps infinities from cancelling to NaN.
+    Node shift = Activations.clamp(b, b.reduce(MAX, x, axes), -Float.MAX_VALUE, Float.MAX_VALUE);
+    return b.map(ADD, b.map(LOG, b.reduce(ADD, b.map(EXP, b.map(SUB, x, shift)), axes)), shift);
+  }
+
+  /** The first or last position of the least or the greatest element. A NaN beats every number. */
+  public static Node position(Builder b, ScalarFn function, Node x, int axis, boolean last) {
+    b.requireAtLeast(x.dim(axis), Dim.ONE);
+    Node hit = b.map(EQ, x, b.reduce(function, x, List.of(axis)));
+    if (x.dtype().isFloat()) {
+      hit = b.map(OR, hit, Arithmetic.isNaN(b, x));
+    }
+    Node miss = b.size(last ? Dim.ZERO : x.dim(axis));
+    return b.reduce(
+        last ? MAX : MIN, b.map(SELECT, hit, b.iota(x.dims(), axis), miss), List.of(axis));
+  }
+}

@@ -1,0 +1,164 @@
+package dev.fleetc.io.blocks;
+
+import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.compiler.ir.ScalarFn.ABS;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.CEIL;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.FLOOR;
+import static dev.fleetc.compiler.ir.ScalarFn.LE;
+import static dev.fleetc.compiler.ir.ScalarFn.LT;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.ScalarFn;
+import dev.fleetc.compiler.ir.Type;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiFunction;
+import java.util.function.Function;
+
+/** Reads a tensor at the coordinates of {@link ResizedAxis resized axes}. */
+public final class Resizing {
+  private static final int MAX_TAPS = 512;
+
+  /** Which neighbour is the nearest. */
+  public enum Rounding {
+    FLOOR,
+    CEIL,
+    ROUND_PREFER_FLOOR,
+    ROUND_PREFER_CEIL;
+
+    public Node apply(Builder b, Node x) {
+      return switch (this) {
+        case FLOOR -> b.map(ScalarFn.FLOOR, x);
+        case CEIL -> b.map(ScalarFn.CEIL, x);
+        case ROUND_PREFER_FLOOR -> b.map(ScalarFn.CEIL, b.map(SUB, x, 0.5));
+        case ROUND_PREFER_CEIL -> b.map(ScalarFn.FLOOR, b.map(ADD, x, 0.5));
+      };
+    }
+  }
+
+  /** The weight of a neighbour by its distance, which is zero from the radius on. */
+  public record Filter(int radius, BiFunction<Builder, Node, Node> weight) {
+    public static final Filter LINEAR =
+        new Filter(1, (b, d) -> Activations.relu(b, b.map(SUB, b.scalar(F32, 1), d)));
+
+    /** Keys's cubic with the given coefficient. */
+    public static Filter cubic(double a) {
+      return new Filter(
+          2,
+          (b, d) ->
+              b.map(
+                  SELECT,
+                  b.map(LE, d, 1),
+                  polynomial(b, d, a + 2, -(a + 3), 0, 1),
+                  b.map(
+                      SELECT,
+                      b.map(LT, d, 2),
+                      polynomial(b, d, a, -5 * a, 8 * a, -4 * a),
+                      b.scalar(F32, 0))));
+    }
+  }
+
+  private final Builder b;
+  private final KnownValues known;
+
+  public Resizing(Builder b, KnownValues known) {
+    this.b = b;
+    this.known = known;
+  }
+
+  /** One gather over all axes. The function gives each axis's coordinates, already rounded. */
+  public Node nearest(Node x, List<ResizedAxis> axes, Function<ResizedAxis, Node> coordinates) {
+    Map<Integer, Node> indices = new HashMap<>();
+    Type type = x.type();
+    for (ResizedAxis axis : axes) {
+      indices.put(axis.axis(), spread(axis.indices(b, coordinates.apply(axis)), axis, x));
+      type = type.withDim(axis.axis(), axis.output());
+    }
+    return axes.isEmpty() ? x : Gathers.at(b, x, indices, type.dims());
+  }
+
+  /**
+   * Interpolates floats along one axis.
+   *
+   * @param antialias whether the filter widens by as much as the axis shrinks
+   * @param excludeOutside whether neighbours outside the input are left out, not taken from its
+   *     edge
+   */
+  public Node interpolate(
+      Node x,
+      ResizedAxis axis,
+      Node coordinates,
+      Filter filter,
+      boolean antialias,
+      boolean excludeOutside) {
+    double shrink = antialias ? Math.min(1, constantScale(axis)) : 1;
+    double reach = Math.ceil(filter.radius() / shrink);
+    if (!(2 * reach <= MAX_TAPS)) {
+      throw ModelException.of(LIMIT_EXCEEDED, "the filter is past the limit of %d taps", MAX_TAPS);
+    }
+    Node below = b.map(FLOOR, coordinates);
+    List<Node> places = new ArrayList<>();
+    List<Node> weights = new ArrayList<>();
+    for (int tap = 1 - (int) reach; tap <= reach; tap++) {
+      Node place = b.map(ADD, below, tap);
+      Node distance = Arithmetic.scaled(b, b.map(ABS, b.map(SUB, place, coordinates)), shrink);
+      Node weight = filter.weight().apply(b, distance);
+      places.add(place);
+      weights.add(
+          excludeOutside ? b.map(SELECT, axis.inside(b, place), weight, b.scalar(F32, 0)) : weight);
+    }
+    if (shrink < 1 || excludeOutside) {
+      Node total = sum(weights);
+      weights.replaceAll(weight -> b.map(DIV, weight, total));
+    }
+    List<Node> terms = new ArrayList<>();
+    for (int tap = 0; tap < places.size(); tap++) {
+      Node neighbours = b.take(x, known.fold(axis.indices(b, places.get(tap))), axis.axis());
+      terms.add(b.map(MUL, neighbours, spread(b.convert(weights.get(tap), x.dtype()), axis, x)));
+    }
+    return sum(terms);
+  }
+
+  /** Replaces the outputs whose coordinates are outside the input. */
+  public Node extrapolate(Node y, ResizedAxis axis, Node coordinates, double value) {
+    Node inside = spread(axis.inside(b, coordinates), axis, y);
+    return b.map(SELECT, inside, y, b.scalar(y.dtype(), value));
+  }
+
+  private double constantScale(ResizedAxis axis) {
+    return known
+        .constant(axis.scale())
+        .orElseThrow(
+            () ->
+                ModelException.of(
+                    UNSUPPORTED, "antialiasing needs a fixed scale: pin the sizes under `inputs`"))
+        .getDouble(0);
+  }
+
+  private Node spread(Node vector, ResizedAxis axis, Node x) {
+    return known.fold(Shapes.along(b, vector, axis.axis(), x.rank()));
+  }
+
+  private Node sum(List<Node> terms) {
+    return terms.stream().reduce((x, y) -> b.map(ADD, x, y)).orElseThrow();
+  }
+
+  private static Node polynomial(Builder b, Node x, double... highestFirst) {
+    Node value = b.scalar(F32, highestFirst[0]);
+    for (int i = 1; i < highestFirst.length; i++) {
+      value = b.map(ADD, b.map(MUL, value, x), highestFirst[i]);
+    }
+    return value;
+  }
+}

@@ -1,0 +1,75 @@
+package dev.fleetc.io.onnx;
+
+import com.google.common.base.Verify;
+import com.google.common.collect.Maps;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Node;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.BiFunction;
+
+/**
+ * The table from an operation's name to its translation. Each family of operations adds its rows.
+ */
+final class Operations {
+  /** Builds a node's results. It may leave out trailing ones that nothing uses. */
+  @FunctionalInterface
+  interface Translation {
+    List<Node> apply(Builder b, Invocation n);
+  }
+
+  private static final Operations ALL = new Operations();
+
+  static {
+    MathOperations.addTo(ALL);
+    ActivationOperations.addTo(ALL);
+    ReductionOperations.addTo(ALL);
+    NormalizationOperations.addTo(ALL);
+    WindowOperations.addTo(ALL);
+    ShapeOperations.addTo(ALL);
+    IndexOperations.addTo(ALL);
+    SourceOperations.addTo(ALL);
+    ResizeOperations.addTo(ALL);
+  }
+
+  private final Map<String, Translation> translations = new HashMap<>();
+  private final Map<String, List<String>> families = new LinkedHashMap<>();
+  private List<String> family = new ArrayList<>();
+
+  private Operations() {}
+
+  static boolean has(String name) {
+    return ALL.translations.containsKey(name);
+  }
+
+  static Translation get(String name) {
+    return ALL.translations.get(name);
+  }
+
+  /** The operations' names under the titles of their families, for the docs. */
+  static Map<String, List<String>> byFamily() {
+    return Maps.transformValues(ALL.families, names -> names.stream().sorted().toList());
+  }
+
+  /** The rows that follow belong to this family. */
+  void family(String title) {
+    family = families.computeIfAbsent(title, unused -> new ArrayList<>());
+  }
+
+  void addMany(String name, Translation translation) {
+    Verify.verify(translations.put(name, translation) == null, "%s has two rows", name);
+    family.add(name);
+  }
+
+  void add(String name, BiFunction<Builder, Invocation, Node> translation) {
+    addMany(name, (b, n) -> List.of(translation.apply(b, n)));
+  }
+
+  /** An operation of one input and no attributes. */
+  void unary(String name, BiFunction<Builder, Node, Node> translation) {
+    add(name, (b, n) -> translation.apply(b, n.input(0)));
+  }
+}

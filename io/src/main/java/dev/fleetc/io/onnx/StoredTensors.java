@@ -1,0 +1,145 @@
+package dev.fleetc.io.onnx;
+
+import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
+import static dev.fleetc.compiler.ErrorCode.MISSING_FILE;
+import static dev.fleetc.compiler.ir.DType.BOOL;
+
+import com.google.common.base.Splitter;
+import com.google.common.math.LongMath;
+import com.google.common.primitives.Longs;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.importer.Limits;
+import dev.fleetc.io.importer.Placeholders;
+import dev.fleetc.io.importer.SideFiles;
+import dev.fleetc.io.onnx.proto.TensorProto;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+
+/** Reads the tensors that a file stores, in itself or beside it. Raw data is never copied. */
+final class StoredTensors {
+  private static final int EXTERNAL = 1;
+
+  private final SideFiles sideFiles;
+  private final Map<String, Path> fetched = new HashMap<>();
+
+  StoredTensors(SideFiles sideFiles) {
+    this.sideFiles = sideFiles;
+  }
+
+  /** A failure of the store is an {@link UncheckedIOException}. */
+  Tensor read(TensorProto proto) {
+    Limits.checkRank(proto.getDimsCount());
+    Type type = Type.of(ElementTypes.of(proto.getDataType()), Longs.toArray(proto.getDimsList()));
+    int bytes = Tensor.byteCount(type);
+    Tensor tensor;
+    if (proto.getDataLocation() == EXTERNAL) {
+      tensor = Tensor.wrap(type, external(proto, bytes));
+    } else if (proto.hasRawData()) {
+      tensor = Tensor.wrap(type, proto.getRawData().asReadOnlyByteBuffer());
+    } else {
+      tensor = listed(proto, type, bytes / type.dtype().bytes());
+    }
+    return type.dtype() == BOOL ? Tensor.ofBits(type, i -> Math.min(1, tensor.bits(i))) : tensor;
+  }
+
+  /** How many bytes the elements take, as far as the tensor's record says. */
+  static long bytes(TensorProto proto) {
+    Optional<DType> dtype = DType.ofCode(proto.getDataType());
+    return dtype.isEmpty()
+        ? proto.getRawData().size()
+        : proto.getDimsList().stream()
+            .map(size -> Math.max(0, size))
+            .reduce((long) dtype.get().bytes(), LongMath::saturatedMultiply);
+  }
+
+  private static Tensor listed(TensorProto proto, Type type, int count) {
+    List<? extends Number> values =
+        switch (type.dtype()) {
+          case F32 -> proto.getFloatDataList();
+          case F64 -> proto.getDoubleDataList();
+          case I64 -> proto.getInt64DataList();
+          case U32, U64 -> proto.getUint64DataList();
+          default -> proto.getInt32DataList();
+        };
+    if (values.size() != count) {
+      throw ModelException.of(
+          INVALID_MODEL, "%s needs %d elements, but has %d", type, count, values.size());
+    }
+    return type.dtype().isFloat()
+        ? Tensor.ofDoubles(type, i -> values.get(i).doubleValue())
+        : Tensor.ofLongs(type, i -> values.get(i).longValue());
+  }
+
+  private ByteBuffer external(TensorProto proto, int bytes) {
+    Map<String, String> entries = new HashMap<>();
+    proto.getExternalDataList().forEach(entry -> entries.put(entry.getKey(), entry.getValue()));
+    String name = confined(entries.getOrDefault("location", ""));
+    long offset = number(entries, "offset", 0);
+    long length = number(entries, "length", bytes);
+    if (length != bytes && length != 0) {
+      throw ModelException.of(INVALID_MODEL, "it needs %d bytes, but has %d", bytes, length);
+    }
+    try {
+      return map(name, offset, bytes);
+    } catch (NoSuchFileException e) {
+      throw new ModelException(MISSING_FILE, "external data '" + name + "' does not exist", e);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    } catch (ModelException e) {
+      throw e.at("external data '" + name + "'");
+    }
+  }
+
+  private ByteBuffer map(String name, long offset, int bytes) throws IOException {
+    if (bytes == 0) {
+      return ByteBuffer.allocate(0);
+    }
+    if (!fetched.containsKey(name)) {
+      fetched.put(name, sideFiles.fetch(name));
+    }
+    Placeholders.refuse(fetched.get(name), INVALID_MODEL);
+    try (FileChannel channel = FileChannel.open(fetched.get(name))) {
+      if (offset > channel.size() - bytes) {
+        throw ModelException.of(
+            INVALID_MODEL, "the file is truncated: it has only %d bytes", channel.size());
+      }
+      return channel.map(FileChannel.MapMode.READ_ONLY, offset, bytes);
+    }
+  }
+
+  /** The location in a plain form, if it stays below the model's folder on every system. */
+  private static String confined(String location) {
+    String path = location.replace('\\', '/');
+    List<String> parts =
+        Splitter.on('/')
+            .omitEmptyStrings()
+            .splitToStream(path)
+            .filter(p -> !p.equals("."))
+            .toList();
+    if (parts.isEmpty() || parts.contains("..") || path.matches("(?s)/.*|\\w+:/.*|.*\\x00.*")) {
+      throw ModelException.of(
+          INVALID_MODEL, "external data '%s' is not a path inside the model's folder", location);
+    }
+    return String.join("/", parts);
+  }
+
+  private static long number(Map<String, String> entries, String key, long fallback) {
+    Long value = entries.containsKey(key) ? Longs.tryParse(entries.get(key)) : (Long) fallback;
+    if (value == null || value < 0) {
+      throw ModelException.of(
+          INVALID_MODEL, "the external data's %s '%s' is not valid", key, entries.get(key));
+    }
+    return value;
+  }
+}
