@@ -7,15 +7,19 @@ enum { STACK_BYTES = 128 << 10 };
 
 enum { MOST_THREADS = 1024, SPINS_BEFORE_YIELDING = 2000 };
 
-/* The workers live for one request, so they never need to sleep. A null task stops them. */
+/* The workers live for one request, so they never need to sleep. A null task stops them.
+ * Jobs are numbered 1, 0, 1, ..., and each worker tells the last that it finished on a cache line
+ * of its own. A shared counter would need helpers from libgcc on arm64. */
 static struct {
   void (*task)(void *argument, int32_t index);
   void *argument;
   int32_t count, job;
-  _Alignas(64) int32_t busy;
 } team;
 static fleetc_executor executor;
-static pthread_t workers[MOST_THREADS];
+static struct {
+  _Alignas(64) int32_t finished;
+  pthread_t thread;
+} workers[MOST_THREADS];
 
 static void await(const int32_t *word, int32_t value) {
   for (uint32_t spins = 0; __atomic_load_n(word, __ATOMIC_ACQUIRE) != value; spins++)
@@ -28,7 +32,7 @@ static void *work(void *argument) {
     await(&team.job, job);
     if (!team.task) return NULL;
     if (index < team.count) team.task(team.argument, index);
-    __atomic_sub_fetch(&team.busy, 1, __ATOMIC_RELEASE);
+    __atomic_store_n(&workers[index].finished, job, __ATOMIC_RELEASE);
   }
 }
 
@@ -36,7 +40,6 @@ static void announce(int32_t count, void (*task)(void *, int32_t), void *argumen
   team.task = task;
   team.argument = argument;
   team.count = count;
-  team.busy = executor.threads - 1;
   __atomic_store_n(&team.job, !team.job, __ATOMIC_RELEASE);
 }
 
@@ -45,20 +48,23 @@ static void parallel_for(void *pool, int32_t count, void (*task)(void *, int32_t
   if (count < 1 || count > executor.threads) fail("it asked for more tasks than threads, or none");
   announce(count, task, argument);
   task(argument, 0);
-  await(&team.busy, 0);
+  for (int32_t i = 1; i < executor.threads; i++) await(&workers[i].finished, team.job);
 }
 
 static const fleetc_executor *start_executor(int32_t threads) {
   if (threads > MOST_THREADS) fail("the limit is 1024 threads");
   executor = (fleetc_executor){.threads = threads, .parallel_for = parallel_for};
   team.job = 0;
-  for (intptr_t i = 1; i < threads; i++) workers[i] = start_thread(work, (void *)i);
+  for (intptr_t i = 1; i < threads; i++) {
+    workers[i].finished = 0;
+    workers[i].thread = start_thread(work, (void *)i);
+  }
   return &executor;
 }
 
 static void stop_executor(void) {
   announce(0, NULL, NULL);
-  for (int32_t i = 1; i < executor.threads; i++) pthread_join(workers[i], NULL);
+  for (int32_t i = 1; i < executor.threads; i++) pthread_join(workers[i].thread, NULL);
 }
 
 static void *serve_requests(void *unused) {

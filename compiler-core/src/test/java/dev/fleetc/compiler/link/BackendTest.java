@@ -11,6 +11,7 @@ import static dev.fleetc.compiler.link.HandKernels.vector;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.ir.Builder;
@@ -18,8 +19,11 @@ import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.pass.Lifter;
+import dev.fleetc.compiler.pass.Passes;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import java.io.IOException;
@@ -128,6 +132,26 @@ class BackendTest {
     try (NativeModel model = TestLibraries.open(backend(Targets.host()), both, folder)) {
       assertThat(model.run(0, List.of(longs(7)), 1)).containsExactly(longs(9));
       assertThat(model.run(1, List.of(longs(7)), 1)).containsExactly(longs(14));
+    }
+  }
+
+  /** Each layer rotates its input by one place, and adds one. */
+  @Test
+  void buildsAGraphTenThousandOperationsDeep() {
+    Node x = builder.parameter(new Type(DType.F32, List.of(Dim.symbol("n"), Dim.of(7))));
+    Tensor rotation =
+        Tensor.ofLongs(Type.of(DType.F32, 7, 7), i -> (i / 7 + 1) % 7 == i % 7 ? 1 : 0);
+    int layers = 3334;
+    for (int i = 0; i < layers; i++) {
+      Node sum = builder.map(ScalarFn.ADD, builder.dot(x, builder.constant(rotation)), 1);
+      x = builder.map(ScalarFn.ABS, sum);
+    }
+    Model lifted = Lifter.lift(Passes.optimize(model(builder, x)));
+    Backend backend = new Backend(Targets.host(), ObjectCache.inMemory(), Kernels::of);
+    Type row = Type.of(DType.F32, 1, 7);
+    try (NativeModel model = TestLibraries.open(backend, lifted, folder)) {
+      assertThat(model.run(List.of(Tensor.ofLongs(row, i -> i))))
+          .containsExactly(Tensor.ofLongs(row, i -> layers + (long) Math.floorMod(i - layers, 7)));
     }
   }
 

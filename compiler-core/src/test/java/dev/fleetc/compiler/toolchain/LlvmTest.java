@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.toolchain;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -104,6 +105,15 @@ class LlvmTest {
     } finally {
       child.destroyForcibly();
     }
+  }
+
+  /** An arm64 host builds these with its C library and LLVM alone. */
+  @ParameterizedTest
+  @CsvSource({"llvm_child.c", "model_child.c"})
+  void theChildrenNeedNoCompilerHelpersOnArm64(String source) {
+    assertThat(new String(Clang.compile(source, Targets.ARM64), ISO_8859_1))
+        .contains("pthread_create")
+        .doesNotContain("__aarch64_");
   }
 
   private LlvmPool.Request request(String ir, int number) {
