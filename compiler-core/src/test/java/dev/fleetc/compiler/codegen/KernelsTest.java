@@ -1,0 +1,168 @@
+package dev.fleetc.compiler.codegen;
+
+import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.compiler.ir.DType.I32;
+import static dev.fleetc.compiler.ir.DType.I8;
+import static dev.fleetc.compiler.ir.DType.U8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
+import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.execute.TestLibraries;
+import dev.fleetc.compiler.interpret.Interpreter;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.CompositeKind;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.ScalarFn;
+import dev.fleetc.compiler.ir.Signature;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.ir.Window;
+import dev.fleetc.compiler.link.Backend;
+import dev.fleetc.compiler.link.ObjectCache;
+import dev.fleetc.compiler.pass.Lifter;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.function.Function;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** The edges of each tuned path, which random graphs are too small to reach. */
+class KernelsTest {
+  private static final Map<String, Dim> SIZES =
+      Map.of("n", Dim.of(2), "h", Dim.of(11), "w", Dim.of(21), "s", Dim.of(77));
+
+  private record Case(String name, String path, Graph graph) {}
+
+  private final Random random = new Random(1);
+  private final List<Case> cases = new ArrayList<>();
+
+  static List<Target> targets() {
+    return Targets.all();
+  }
+
+  @ParameterizedTest
+  @MethodSource("targets")
+  void tunedPathsAgreeWithTheInterpreter(Target target, @TempDir Path folder) {
+    assumeTrue(TestLibraries.canRun(target), "needs qemu-user");
+    for (DType type : List.of(F32, U8)) {
+      convolution("slabs of taps", "tiled", type, "1 4 5 1024", 70, 1, window(3, 1, 1, 1));
+      convolution("slabs of one run", "tiled", type, "1 3 5 8192", 64, 1, window(1, 1, 1, 0));
+      convolution("several blocks", "tiled", type, "n 23 w 18", 37, 1, window(3, 2, 1, 1));
+      convolution(
+          "rows of the window as runs", "tiled", type, "n h 20 3", 16, 1, window(5, 2, 1, 0));
+      convolution("groups", "tiled", type, "n h w 12", 18, 3, window(3, 1, 2, 2));
+      convolution("fixed lines", "depthwise", type, "1 5 37 26", 26, 26, window(3, 1, 1, 1));
+      convolution("strided lines", "depthwise", type, "n h w 17", 17, 17, window(5, 2, 1, 2));
+      convolution("wide padding", "depthwise", type, "1 3 90 4", 4, 4, window(3, 1, 40, 40));
+    }
+    add("attention", "tiled", this::attention);
+    Model model =
+        new Model(
+            cases.stream()
+                .map(c -> new Signature(c.name(), List.of("x"), List.of("y"), c.graph()))
+                .toList());
+    Model lifted = Lifter.lift(model);
+    Backend backend = new Backend(target, ObjectCache.inMemory(), Kernels::of);
+    try (NativeModel library = TestLibraries.open(backend, lifted, folder)) {
+      for (int i = 0; i < cases.size(); i++) {
+        Case c = cases.get(i);
+        assertThat(Lifter.calls(new Model(List.of(lifted.signatures().get(i)))))
+            .extracting(call -> Kernels.of(((Op.Call) call.op()).function(), target).path())
+            .as(c.name())
+            .contains(c.path());
+        List<Tensor> inputs =
+            List.of(tensor(c.graph().parameters().get(0).type().mapDims(d -> d.substitute(SIZES))));
+        Tensor expected = Interpreter.run(c.graph(), inputs).get(0);
+        for (int threads : new int[] {1, 3}) {
+          assertClose(c.name(), library.run(i, inputs, threads).get(0), expected);
+        }
+      }
+    }
+  }
+
+  private Node attention(Builder b) {
+    Node x = b.parameter(new Type(F32, dims("n s 3 20")));
+    Node heads = b.transpose(x, List.of(0, 2, 1, 3));
+    Node scores =
+        b.composite(
+            CompositeKind.SOFTMAX, List.of(3), b.dot(heads, b.transpose(x, List.of(0, 2, 3, 1))));
+    Node mixed = b.composite(CompositeKind.GELU, List.of(), b.dot(scores, heads));
+    return b.reshape(b.transpose(mixed, List.of(0, 2, 1, 3)), dims("n s 60"));
+  }
+
+  private void convolution(
+      String name, String path, DType type, String sizes, int outputs, int groups, Window window) {
+    add(
+        name + " in " + type,
+        path,
+        b -> {
+          Node x = b.parameter(new Type(type, dims(sizes)));
+          long depth = x.dim(-1).value() / groups;
+          Node filter =
+              b.constant(
+                  tensor(
+                      Type.of(
+                          type == F32 ? F32 : I8, outputs, window.size(), window.size(), depth)));
+          Type result =
+              new Type(
+                  type == F32 ? F32 : I32,
+                  List.of(
+                      x.dim(0),
+                      window.outputs(x.dim(1), window.padBefore()),
+                      window.outputs(x.dim(2), window.padBefore()),
+                      Dim.of(outputs)));
+          Node sums =
+              b.add(
+                  new Op.Convolution(List.of(window, window), groups),
+                  type == F32 ? List.of(x, filter) : List.of(x, filter, b.scalar(U8, 201)),
+                  result);
+          return b.map(ScalarFn.ADD, sums, b.constant(tensor(Type.of(result.dtype(), outputs))));
+        });
+  }
+
+  private void add(String name, String path, Function<Builder, Node> body) {
+    Builder b = new Builder();
+    cases.add(new Case(name, path, b.build(List.of(body.apply(b)))));
+  }
+
+  private Tensor tensor(Type type) {
+    return type.dtype() == F32
+        ? Tensor.ofDoubles(type, i -> random.nextGaussian())
+        : Tensor.ofLongs(type, i -> random.nextInt(256));
+  }
+
+  private static Window window(int size, int stride, int dilation, int padding) {
+    return new Window(size, stride, dilation, Dim.of(padding));
+  }
+
+  private static List<Dim> dims(String sizes) {
+    return Stream.of(sizes.split(" ", -1))
+        .map(size -> SIZES.containsKey(size) ? Dim.symbol(size) : Dim.of(Long.parseLong(size)))
+        .toList();
+  }
+
+  /** Integers must be exact. */
+  private static void assertClose(String name, Tensor actual, Tensor expected) {
+    assertThat(actual.type()).as(name).isEqualTo(expected.type());
+    double largest = 0;
+    double error = 0;
+    for (int i = 0; i < actual.count(); i++) {
+      largest = Math.max(largest, Math.abs(expected.getDouble(i)));
+      error = Math.max(error, Math.abs(actual.getDouble(i) - expected.getDouble(i)));
+    }
+    assertThat(error).as(name).isLessThanOrEqualTo(actual.dtype() == F32 ? 1e-5 * largest : 0);
+  }
+}
