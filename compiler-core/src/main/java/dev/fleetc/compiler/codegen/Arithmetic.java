@@ -88,6 +88,7 @@ final class Arithmetic {
             code.op("sub", convert(x, in, DType.I32), convert(operands.get(2), in, DType.I32));
         yield code.op("fmul", convert(steps, DType.I32, DType.F32), y);
       }
+      default -> throw new IllegalArgumentException("no code is generated for " + function);
     };
   }
 

@@ -39,4 +39,9 @@ public interface Kernel {
 
   /** Whether this is a contraction that no tuned path takes. */
   boolean isSlow();
+
+  /** Whether the result may be the first parameter's memory, if no other parameter overlaps it. */
+  default boolean worksInPlace() {
+    return false;
+  }
 }

@@ -78,6 +78,12 @@ public final class Interpreter {
       return Movement.concat(concat.axis(), operands, type);
     } else if (op instanceof Op.Gather gather) {
       return Movement.gather(gather, operands, type);
+    } else if (op instanceof Op.Scatter scatter) {
+      return Sequential.scatter(scatter, operands);
+    } else if (op instanceof Op.Sort sort) {
+      return Sequential.sort(sort.axis(), operands.get(0));
+    } else if (op instanceof Op.Scan scan) {
+      return Sequential.scan(scan, operands.get(0));
     } else if (op instanceof Op.Reduce reduce) {
       return Reductions.reduce(reduce, operands.get(0), type);
     } else if (op instanceof Op.WindowReduce reduce) {

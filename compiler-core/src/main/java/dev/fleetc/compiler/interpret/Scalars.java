@@ -39,6 +39,7 @@ final class Scalars {
   static Rule rule(ScalarFn function, DType from, DType to) {
     return switch (function) {
       case SELECT -> (a, b, c) -> a != 0 ? b : c;
+      case BITCAST -> (a, b, c) -> a;
       case CONVERT -> conversion(from, to);
       case QUANTIZE -> (a, b, c) -> saturate(Math.rint(f32(a) * f32(b)) + (double) c, to);
       case DEQUANTIZE -> (a, b, c) -> Float.floatToIntBits((float) (a - c) * f32(b));
@@ -115,6 +116,7 @@ final class Scalars {
       case SUB -> (x, y) -> x - y;
       case MUL -> (x, y) -> x * y;
       case DIV -> (x, y) -> x / y;
+      case REM -> (x, y) -> x % y;
       case MIN -> Math::min;
       case MAX -> Math::max;
       case AT_LEAST -> (x, y) -> x < y ? y : x;
@@ -127,8 +129,14 @@ final class Scalars {
       case CEIL -> (x, y) -> Math.ceil(x);
       case ROUND -> (x, y) -> Math.rint(x);
       case SQRT -> (x, y) -> Math.sqrt(x);
+      case CBRT -> (x, y) -> StrictMath.cbrt(x);
       case EXP -> (x, y) -> StrictMath.exp(x);
+      case EXPM1 -> (x, y) -> StrictMath.expm1(x);
       case LOG -> (x, y) -> StrictMath.log(x);
+      case LOG1P -> (x, y) -> StrictMath.log1p(x);
+      case SIN -> (x, y) -> StrictMath.sin(x);
+      case COS -> (x, y) -> StrictMath.cos(x);
+      case ATAN2 -> StrictMath::atan2;
       case TANH -> (x, y) -> StrictMath.tanh(x);
       case ERF -> (x, y) -> erf(x);
       case LOGISTIC -> (x, y) -> 1 / (1 + StrictMath.exp(-x));
@@ -136,10 +144,14 @@ final class Scalars {
     };
   }
 
-  /** By the series whose terms all have one sign. From 6 on, erf rounds to 1 in double. */
+  /** By the series whose terms all have one sign, and from 2 on by erfc's continued fraction. */
   private static double erf(double x) {
-    if (!(Math.abs(x) < 6)) {
-      return Math.signum(x);
+    if (!(Math.abs(x) < 2)) {
+      double fraction = Math.abs(x);
+      for (int k = 40; k > 0; k--) {
+        fraction = Math.abs(x) + k / 2.0 / fraction;
+      }
+      return Math.copySign(1 - StrictMath.exp(-x * x) / Math.sqrt(Math.PI) / fraction, x);
     }
     double sum = x;
     double term = x;
@@ -154,11 +166,14 @@ final class Scalars {
     boolean signed = dtype.isSigned();
     // Flipping the top bit turns the unsigned order into the signed one.
     long flip = signed ? 0 : Long.MIN_VALUE;
+    int width = dtype.bits();
+    int unused = Long.SIZE - width;
     return switch (function) {
       case ADD -> (a, b, c) -> a + b;
       case SUB -> (a, b, c) -> a - b;
       case MUL -> (a, b, c) -> a * b;
       case DIV -> (a, b, c) -> b == 0 ? 0 : signed ? a / b : Long.divideUnsigned(a, b);
+      case REM -> (a, b, c) -> b == 0 ? a : signed ? a % b : Long.remainderUnsigned(a, b);
       case MIN, AT_MOST -> (a, b, c) -> Math.min(a ^ flip, b ^ flip) ^ flip;
       case MAX, AT_LEAST -> (a, b, c) -> Math.max(a ^ flip, b ^ flip) ^ flip;
       case POW -> (a, b, c) -> signed && b < 0 && a != 1 && a != -1 ? 0 : power(a, b);
@@ -168,6 +183,14 @@ final class Scalars {
       case OR -> (a, b, c) -> a | b;
       case XOR -> (a, b, c) -> a ^ b;
       case NOT -> (a, b, c) -> dtype == DType.BOOL ? a ^ 1 : ~a;
+      case SHIFT_LEFT -> (a, b, c) -> b < 0 || b >= width ? 0 : a << b;
+      case SHIFT_RIGHT ->
+          signed
+              ? (a, b, c) -> a >> (b < 0 || b >= width ? width - 1 : b)
+              : (a, b, c) -> b < 0 || b >= width ? 0 : a >>> b;
+      case POPCOUNT -> (a, b, c) -> Long.bitCount(a << unused);
+      case COUNT_LEADING_ZEROS ->
+          (a, b, c) -> Math.min(width, Long.numberOfLeadingZeros(a << unused));
       case EQ -> (a, b, c) -> bit(a == b);
       case LT -> (a, b, c) -> bit((a ^ flip) < (b ^ flip));
       case LE -> (a, b, c) -> bit((a ^ flip) <= (b ^ flip));

@@ -119,6 +119,12 @@ public final class Builder {
         : add(new Op.Elementwise(ScalarFn.CONVERT), List.of(x), x.type().withDType(dtype));
   }
 
+  public Node bitcast(Node x, DType dtype) {
+    return x.dtype() == dtype
+        ? x
+        : add(new Op.Elementwise(ScalarFn.BITCAST), List.of(x), x.type().withDType(dtype));
+  }
+
   /**
    * The sizes that the shapes broadcast to. Only a size that is 1 at build time repeats: two others
    * must be equal in every call.
@@ -237,6 +243,23 @@ public final class Builder {
             .toList();
     Node spread = broadcast(reshape(convert(indices, DType.I64), aligned), dims);
     return add(new Op.Gather(follows), List.of(table, spread), table.type().withDims(dims));
+  }
+
+  /** See {@link Op.Scatter}. The indices become i64, and broadcast to the updates' sizes. */
+  public Node scatter(
+      Node table, Node updates, List<Integer> follows, ScalarFn combine, List<Node> indices) {
+    List<Node> operands = new ArrayList<>(List.of(table, updates));
+    indices.forEach(index -> operands.add(broadcast(convert(index, DType.I64), updates.dims())));
+    return add(new Op.Scatter(List.copyOf(follows), combine), operands, table.type());
+  }
+
+  /** The positions that put the keys in order: see {@link Op.Sort}. */
+  public Node sort(Node keys, int axis) {
+    return add(new Op.Sort(axis), List.of(keys), keys.type().withDType(DType.I64));
+  }
+
+  public Node scan(ScalarFn function, Node x, int axis) {
+    return add(new Op.Scan(function, axis), List.of(x), x.type());
   }
 
   /** The axes stay, with size 1. */

@@ -72,6 +72,11 @@ public final class Node {
         || op instanceof Op.Slice;
   }
 
+  /** Whether this cannot be computed one element at a time, and so is always stored. */
+  public boolean isSequential() {
+    return op instanceof Op.Scatter || op instanceof Op.Sort || op instanceof Op.Scan;
+  }
+
   public boolean isContraction() {
     return op instanceof Op.Dot || op instanceof Op.Convolution;
   }

@@ -84,6 +84,24 @@ public sealed interface Op {
     public static final int INDEXED = -1;
   }
 
+  /**
+   * (table, updates, indices...), the mirror of {@link Gather}. Along the table's axis {@code a} an
+   * update goes to its own position on axis {@code follows[a]} or, where that is {@link
+   * Gather#INDEXED}, to the value of the next index operand. Index operands are i64 with the
+   * updates' sizes. Updates apply in row-major order, and one outside the table is dropped. Each is
+   * combined with what is there by a function that reduces, or replaces it for SELECT.
+   */
+  record Scatter(List<Integer> follows, ScalarFn combine) implements Op {}
+
+  /**
+   * The i64 positions that put the operand in ascending order along the axis. Equal elements keep
+   * their order. Floats are in IEEE 754's total order: -NaN, -inf, ..., -0, 0, ..., inf, NaN.
+   */
+  record Sort(int axis) implements Op {}
+
+  /** Element {@code i} along the axis combines the identity with elements 0 to i, in that order. */
+  record Scan(ScalarFn function, int axis) implements Op {}
+
   /** Combines along ascending axes, in any order of elements. The axes stay, with size 1. */
   record Reduce(ScalarFn function, List<Integer> axes) implements Op {}
 
@@ -113,7 +131,7 @@ public sealed interface Op {
     }
   }
 
-  /** A named operation on f32, defined by the body that its kind builds. */
+  /** A named operation on floats, defined by the body that its kind builds. */
   record Composite(CompositeKind kind, List<Integer> axes) implements Op {}
 
   /** Runs a lifted function, whose symbols s0, s1, ... take the given sizes. */

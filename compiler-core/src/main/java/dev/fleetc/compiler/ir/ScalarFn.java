@@ -13,6 +13,8 @@ public enum ScalarFn {
   MUL(2, Domain.NUMBER),
   /** Integers truncate toward zero; x / 0 is 0, and the least integer / -1 wraps. */
   DIV(2, Domain.NUMBER),
+  /** Exact, with the dividend's sign, as C's fmod and %. For integers, x % 0 is x. */
+  REM(2, Domain.NUMBER),
   /** NaN if either operand is. Of two zeros it may give either. */
   MIN(2, Domain.NUMBER),
   /** NaN if either operand is. Of two zeros it may give either. */
@@ -21,8 +23,8 @@ public enum ScalarFn {
   AT_LEAST(2, Domain.NUMBER),
   /** {@code x > bound ? bound : x}: a NaN x stays, a NaN bound does nothing. */
   AT_MOST(2, Domain.NUMBER),
-  /** C's pow for f32. For integers, a negative exponent gives 1 / x^-y, truncated; 0 for x = 0. */
-  POW(2, Domain.F32_OR_INTEGER),
+  /** C's pow. For integers, a negative exponent gives 1 / x^-y, truncated; 0 for x = 0. */
+  POW(2, Domain.NUMBER),
   NEG(1, Domain.NUMBER),
   ABS(1, Domain.NUMBER),
   FLOOR(1, Domain.FLOAT),
@@ -30,17 +32,33 @@ public enum ScalarFn {
   /** To the nearest integer, halves to the even one. */
   ROUND(1, Domain.FLOAT),
   SQRT(1, Domain.FLOAT),
-  EXP(1, Domain.F32),
-  LOG(1, Domain.F32),
-  TANH(1, Domain.F32),
-  ERF(1, Domain.F32),
+  CBRT(1, Domain.FLOAT),
+  EXP(1, Domain.FLOAT),
+  /** exp(x) - 1. */
+  EXPM1(1, Domain.FLOAT),
+  LOG(1, Domain.FLOAT),
+  /** log(1 + x). */
+  LOG1P(1, Domain.FLOAT),
+  SIN(1, Domain.FLOAT),
+  COS(1, Domain.FLOAT),
+  /** (y, x): the angle of the point, from -pi to pi. */
+  ATAN2(2, Domain.FLOAT),
+  TANH(1, Domain.FLOAT),
+  ERF(1, Domain.FLOAT),
   /** 1 / (1 + exp(-x)). */
-  LOGISTIC(1, Domain.F32),
+  LOGISTIC(1, Domain.FLOAT),
   AND(2, Domain.BITS),
   OR(2, Domain.BITS),
   XOR(2, Domain.BITS),
   /** Logical for bool, bitwise for integers. */
   NOT(1, Domain.BITS),
+  /** An amount that is negative, or not less than the width, shifts every bit out. */
+  SHIFT_LEFT(2, Domain.INTEGER),
+  /** Fills with the sign for signed types and else with zeros. Amounts are as for SHIFT_LEFT. */
+  SHIFT_RIGHT(2, Domain.INTEGER),
+  POPCOUNT(1, Domain.INTEGER),
+  /** The type's width for 0. */
+  COUNT_LEADING_ZEROS(1, Domain.INTEGER),
   /** Gives bool. Every comparison with a NaN is false. */
   EQ(2, Domain.ANY),
   /** Gives bool. */
@@ -54,6 +72,8 @@ public enum ScalarFn {
    * Everything but zero is true.
    */
   CONVERT(1, Domain.ANY),
+  /** The same bits, as any other number type of the same width. */
+  BITCAST(1, Domain.NUMBER),
   /**
    * (f32 x, f32 multiplier, zero point) to the zero point's type, of at most 16 bits: the f32
    * product rounded to nearest even, plus the zero point, saturated. NaN gives the least value.
@@ -70,8 +90,7 @@ public enum ScalarFn {
     INTEGER,
     BITS,
     FLOAT,
-    F32,
-    F32_OR_INTEGER
+    F32
   }
 
   private final int arity;
@@ -97,7 +116,6 @@ public enum ScalarFn {
       case BITS -> !dtype.isFloat();
       case FLOAT -> dtype.isFloat();
       case F32 -> dtype == DType.F32;
-      case F32_OR_INTEGER -> dtype == DType.F32 || dtype.isInteger();
     };
   }
 

@@ -65,6 +65,16 @@ final class Typing {
       concat(concat.axis());
     } else if (op instanceof Op.Gather gather) {
       gather(gather.follows());
+    } else if (op instanceof Op.Scatter scatter) {
+      scatter(scatter);
+    } else if (op instanceof Op.Sort sort) {
+      arity(1);
+      gives(first().withDType(DType.I64));
+      axis(sort.axis());
+    } else if (op instanceof Op.Scan scan) {
+      reducer(scan.function());
+      gives(first());
+      axis(scan.axis());
     } else if (op instanceof Op.Reduce reduce) {
       reduce(reduce);
     } else if (op instanceof Op.WindowReduce reduce) {
@@ -91,6 +101,13 @@ final class Typing {
     switch (function) {
       case EQ, LT, LE -> result = DType.BOOL;
       case CONVERT -> result = node.dtype();
+      case BITCAST -> {
+        result = node.dtype();
+        require(
+            function.accepts(result) && result.bits() == dtype.bits(),
+            "%s is no number type of the same width",
+            result);
+      }
       case SELECT -> operands = List.of(DType.BOOL, dtype, dtype);
       case QUANTIZE, DEQUANTIZE -> {
         DType stored = function == ScalarFn.QUANTIZE ? node.operand(2).dtype() : dtype;
@@ -178,6 +195,23 @@ final class Typing {
     }
   }
 
+  private void scatter(Op.Scatter scatter) {
+    arity(2 + Collections.frequency(scatter.follows(), Op.Gather.INDEXED));
+    perAxis("entries", scatter.follows());
+    gives(first());
+    ScalarFn combine = scatter.combine();
+    require(combine == ScalarFn.SELECT || REDUCERS.contains(combine), "%s cannot combine", combine);
+    supported(combine.accepts(node.dtype()), node.dtype());
+    Type updates = node.operand(1).type();
+    for (int i = 1; i < node.operands().size(); i++) {
+      operand(i, updates.withDType(i == 1 ? node.dtype() : DType.I64));
+    }
+    for (int axis : scatter.follows()) {
+      require(
+          axis >= Op.Gather.INDEXED && axis < updates.rank(), "%s has no axis %d", updates, axis);
+    }
+  }
+
   private void reduce(Op.Reduce reduce) {
     reducer(reduce.function());
     ascending(reduce.axes());
@@ -256,11 +290,11 @@ final class Typing {
 
   private void composite(Op.Composite composite) {
     arity(composite.kind() == CompositeKind.LAYER_NORM ? 2 : 1);
-    supported(first().dtype() == DType.F32, first().dtype());
+    supported(first().dtype().isFloat(), first().dtype());
     gives(first());
     ascending(composite.axes());
     switch (composite.kind()) {
-      case LAYER_NORM -> operand(1, Type.of(DType.F32));
+      case LAYER_NORM -> operand(1, Type.of(node.dtype()));
       case GELU, GELU_TANH -> require(composite.axes().isEmpty(), "takes no axes");
       case SOFTMAX -> {}
     }

@@ -104,7 +104,9 @@ final class Fusion {
   }
 
   private static boolean canFuse(Node node, Need need) {
-    if (need.access() == Access.DENSE || need.viewDepth() >= MAX_VIEW_DEPTH) {
+    if (node.isSequential()
+        || need.access() == Access.DENSE
+        || need.viewDepth() >= MAX_VIEW_DEPTH) {
       return false;
     }
     if (node.isView()) {
@@ -128,6 +130,9 @@ final class Fusion {
     Op op = node.op();
     if (node.isContraction()) {
       return index == 0 ? Access.ROWS : Access.STRIDED;
+    }
+    if (op instanceof Op.Scatter && index == 0) {
+      return Access.DENSE;
     }
     boolean repeats =
         op instanceof Op.Broadcast
