@@ -13,6 +13,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Predicate;
 
 /** Quantizes as much of a model as keeps its float outputs within a signal-to-noise ratio. */
 public final class Gate {
@@ -26,9 +27,11 @@ public final class Gate {
   private final Layers layers;
   private final Scheme scheme;
   private final double minSqnrDb;
+  private final Predicate<String> keptInFloat;
   private Map<Layer, double[]> blame = Map.of();
 
-  private Gate(Model model, Ranges ranges, double minSqnrDb) {
+  private Gate(Model model, Ranges ranges, double minSqnrDb, Predicate<String> keptInFloat) {
+    this.keptInFloat = keptInFloat;
     this.model = model;
     this.ranges = ranges;
     this.layers = new Layers(model.main().graph());
@@ -43,11 +46,26 @@ public final class Gate {
   public static Result run(
       Model model, Ranges ranges, Samples evaluation, Engine engine, double minSqnrDb)
       throws IOException {
-    return new Gate(model, ranges, minSqnrDb).search(engine, evaluation);
+    return run(model, ranges, evaluation, engine, minSqnrDb, source -> false);
+  }
+
+  /** The same, leaving in float the contractions whose source names the predicate accepts. */
+  public static Result run(
+      Model model,
+      Ranges ranges,
+      Samples evaluation,
+      Engine engine,
+      double minSqnrDb,
+      Predicate<String> keptInFloat)
+      throws IOException {
+    return new Gate(model, ranges, minSqnrDb, keptInFloat).search(engine, evaluation);
   }
 
   private Result search(Engine engine, Samples samples) throws IOException {
-    List<Layer> chosen = layers.candidates();
+    List<Layer> chosen =
+        layers.candidates().stream()
+            .filter(l -> !keptInFloat.test(l.contraction().source()))
+            .toList();
     Retreat retreat = null;
     try (Engine.Session original = engine.load(model)) {
       while (true) {
@@ -127,6 +145,9 @@ public final class Gate {
   }
 
   private String whyFloat(Layer layer, Evaluation measured) {
+    if (keptInFloat.test(layer.contraction().source())) {
+      return "quantization.specs says none";
+    }
     double[] ratios = blame.get(layer);
     int worst =
         measured.judged().stream().max(Comparator.comparingDouble(i -> ratios[i])).orElseThrow();
