@@ -104,9 +104,22 @@ final class Arithmetic {
           : code.intrinsic(to.isSigned() ? "fptosi.sat" : "fptoui.sat", target.lanes(x.lanes()), x);
     }
     if (to.isFloat()) {
-      return code.cast(from.isSigned() ? "sitofp" : "uitofp", x, target);
+      Value exact = from.bits() == 64 && to == DType.F32 ? roundToOdd(x, from) : x;
+      return code.cast(from.isSigned() ? "sitofp" : "uitofp", exact, target);
     }
     return code.cast(!wider ? "trunc" : from.isSigned() ? "sext" : "zext", x, target);
+  }
+
+  /**
+   * A 64-bit integer that f64 holds exactly, and that rounds to the same f32. Some targets convert
+   * vectors through f64, and would otherwise round twice.
+   */
+  private Value roundToOdd(Value x, DType type) {
+    Value low = like(x, 0x7ff);
+    Value sticky = code.op("add", code.op("and", x, low), low);
+    Value shortened = code.op("and", code.op("or", x, sticky), like(x, ~0x7ff));
+    Value magnitude = apply(ScalarFn.ABS, type, type, List.of(x));
+    return code.select(code.compare("ult", magnitude, like(x, 1L << 53)), x, shortened);
   }
 
   private Value quantize(Value scaled, Value zeroPoint, DType to) {
