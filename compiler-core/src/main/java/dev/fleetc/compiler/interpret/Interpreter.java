@@ -3,7 +3,6 @@ package dev.fleetc.compiler.interpret;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.CompositeKind;
-import dev.fleetc.compiler.ir.Constraint;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Graph;
@@ -14,6 +13,7 @@ import dev.fleetc.compiler.ir.Type;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 
 /**
  * Computes what a graph means, with the same bits on every machine. Inputs whose sizes do not fit
@@ -22,9 +22,23 @@ import java.util.Map;
 public final class Interpreter {
   private Interpreter() {}
 
-  /** Runs a flat or a lifted graph. */
+  /** Runs a flat or a lifted graph, with all variables at their initial values. */
   public static List<Tensor> run(Graph graph, List<Tensor> inputs) {
-    return run(graph, inputs, bind(graph, inputs));
+    return run(graph, inputs, new HashMap<>());
+  }
+
+  /** Reads and updates the state, in which a missing variable has its initial value. */
+  public static List<Tensor> run(Graph graph, List<Tensor> inputs, Map<String, Tensor> state) {
+    return run(graph, inputs, state, (node, value) -> value);
+  }
+
+  /** Goes on from each node with what the filter makes of its value. */
+  public static List<Tensor> run(
+      Graph graph,
+      List<Tensor> inputs,
+      Map<String, Tensor> state,
+      BiFunction<Node, Tensor, Tensor> filter) {
+    return new Execution(bind(graph, inputs), state, filter).run(graph.withoutDeadCode(), inputs);
   }
 
   /** The value that the inputs give to each of the graph's symbols. */
@@ -99,60 +113,14 @@ public final class Interpreter {
               .toList();
       return run(CompositeKind.body(new Node(op, parameters, type, "")), operands).get(0);
     } else if (op instanceof Op.Call call) {
-      return run(call.function().body(), operands, Function.bind(call.sizes())).get(0);
+      return new Execution(Function.bind(call.sizes()), Map.of(), (node, value) -> value)
+          .run(call.function().body(), operands)
+          .get(0);
     }
     throw new IllegalArgumentException(op + " has no value of its own");
   }
 
-  private static List<Tensor> run(Graph whole, List<Tensor> inputs, Map<String, Dim> symbols) {
-    Graph graph = whole.withoutDeadCode();
-    Map<Node, Tensor> values = arguments(graph, inputs, symbols);
-    Map<Node, Node> lastUsers = new HashMap<>();
-    graph.nodes().forEach(node -> node.operands().forEach(used -> lastUsers.put(used, node)));
-    graph.results().forEach(lastUsers::remove);
-    for (Node node : graph.nodes()) {
-      if (node.op() instanceof Op.Parameter) {
-        continue;
-      }
-      try {
-        values.put(
-            node,
-            evaluate(
-                node.op().mapDims(size -> size.substitute(symbols)),
-                node.operands().stream().map(values::get).toList(),
-                node.type().mapDims(size -> size.substitute(symbols))));
-      } catch (ModelException e) {
-        throw node.source().isEmpty() ? e : e.at(node.source());
-      }
-      node.operands().stream().filter(used -> lastUsers.get(used) == node).forEach(values::remove);
-    }
-    return graph.results().stream().map(values::get).toList();
-  }
-
-  private static Map<Node, Tensor> arguments(
-      Graph graph, List<Tensor> inputs, Map<String, Dim> symbols) {
-    Map<Node, Tensor> values = new HashMap<>();
-    List<Node> parameters = graph.parameters();
-    for (int i = 0; i < parameters.size(); i++) {
-      Type expected = parameters.get(i).type().mapDims(size -> size.substitute(symbols));
-      if (!expected.equals(inputs.get(i).type())) {
-        throw misfit(i, expected, inputs.get(i).type());
-      }
-      values.put(parameters.get(i), inputs.get(i));
-    }
-    for (Constraint constraint : graph.constraints()) {
-      if (!constraint.holdsFor(constraint.size().evaluate(symbols))) {
-        throw ModelException.of(
-            ErrorCode.INVALID_SAMPLES,
-            "the inputs' sizes do not fit: %s must be %s",
-            constraint.size(),
-            constraint.mustBeZero() ? "0" : "at least 0");
-      }
-    }
-    return values;
-  }
-
-  private static ModelException misfit(int input, Type expected, Type found) {
+  static ModelException misfit(int input, Type expected, Type found) {
     return ModelException.of(
         ErrorCode.INVALID_SAMPLES, "input %d must be %s, but is %s", input, expected, found);
   }

@@ -5,8 +5,10 @@ import dev.fleetc.compiler.ModelException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
@@ -314,6 +316,70 @@ public final class Builder {
         new Op.Composite(kind, axes.stream().sorted().toList()),
         List.of(operands),
         operands[0].type());
+  }
+
+  /** See {@link Op.If}. */
+  public List<Node> conditional(Node condition, Graph then, Graph otherwise, List<Node> arguments) {
+    List<Node> operands = new ArrayList<>(arguments);
+    operands.add(0, condition);
+    return control(new Op.If(then, otherwise), operands);
+  }
+
+  /** See {@link Op.While}. */
+  public List<Node> loop(Graph condition, Graph body, List<Node> arguments) {
+    return control(new Op.While(condition, body), arguments);
+  }
+
+  /** Adds an if or a while, whose regions' constraints become this graph's too. */
+  public List<Node> control(Op op, List<Node> operands) {
+    Node node = add(op, operands, Type.NOTHING);
+    List<Node> results = op.regions().get(0).results();
+    for (Graph region : op.regions()) {
+      region.constraints().forEach(this::require);
+      List<Node> parameters = region.parameters();
+      requireSameSizes(
+          parameters, operands.subList(operands.size() - parameters.size(), operands.size()));
+    }
+    requireSameSizes(results, op instanceof Op.If branch ? branch.otherwise().results() : operands);
+    return axes(results.size()).stream()
+        .map(
+            i ->
+                add(
+                    new Op.Result(i),
+                    List.of(node),
+                    (op instanceof Op.If ? results : operands).get(i).type()))
+        .toList();
+  }
+
+  private void requireSameSizes(List<Node> some, List<Node> others) {
+    for (int i = 0; i < some.size(); i++) {
+      for (int axis = 0; axis < some.get(i).rank(); axis++) {
+        requireEqual(some.get(i).dim(axis), others.get(i).dim(axis));
+      }
+    }
+  }
+
+  /** Copies a graph into this one, on the given arguments, and returns its results. */
+  public List<Node> inline(Graph graph, List<Node> arguments) {
+    graph.constraints().forEach(this::require);
+    Map<Node, Node> copies = new HashMap<>();
+    graph.parameters().forEach(p -> copies.put(p, assume(arguments.get(copies.size()), p.dims())));
+    String outer = source;
+    for (Node node : graph.nodes()) {
+      source = node.source().isEmpty() ? outer : node.source();
+      copies.computeIfAbsent(
+          node, n -> add(n.op(), n.operands().stream().map(copies::get).toList(), n.type()));
+    }
+    source = outer;
+    return graph.results().stream().map(copies::get).toList();
+  }
+
+  public Node readState(String variable, Tensor initial) {
+    return add(new Op.ReadState(variable, initial), List.of(), initial.type());
+  }
+
+  public void writeState(String variable, Node value) {
+    add(new Op.WriteState(variable), List.of(value), Type.NOTHING);
   }
 
   /** 0, 1, ..., rank - 1. */

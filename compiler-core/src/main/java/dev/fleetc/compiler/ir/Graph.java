@@ -6,6 +6,7 @@ import com.google.common.collect.Lists;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.Stream;
 
 /** A pure function in SSA form. Every node, parameters included, comes after its operands. */
 public record Graph(List<Node> nodes, List<Node> results, List<Constraint> constraints) {
@@ -20,6 +21,28 @@ public record Graph(List<Node> nodes, List<Node> results, List<Constraint> const
     return nodes.stream().filter(node -> node.op() instanceof Op.Parameter).toList();
   }
 
+  /** The nodes of this graph and of the regions inside it. */
+  public Stream<Node> allNodes() {
+    return nodes.stream()
+        .flatMap(
+            node ->
+                Stream.concat(
+                    node.op().regions().stream().flatMap(Graph::allNodes), Stream.of(node)));
+  }
+
+  /** The constraints of this graph and of the regions inside it. Every call must meet them all. */
+  public List<Constraint> allConstraints() {
+    return Stream.concat(Stream.of(this), allNodes().flatMap(node -> node.op().regions().stream()))
+        .flatMap(graph -> graph.constraints.stream())
+        .distinct()
+        .toList();
+  }
+
+  /** The same graph with other results, and without what only the old ones needed. */
+  public Graph withResults(List<Node> others) {
+    return new Graph(nodes, others, constraints).withoutDeadCode();
+  }
+
   /** Each node's users in order, one entry for each use. Being a result is not a use. */
   public ListMultimap<Node, Node> users() {
     ListMultimap<Node, Node> users = ArrayListMultimap.create();
@@ -27,10 +50,11 @@ public record Graph(List<Node> nodes, List<Node> results, List<Constraint> const
     return users;
   }
 
-  /** This graph without the nodes that no result needs. Parameters stay. */
+  /** This graph without the nodes that no result needs. Parameters and writes stay. */
   public Graph withoutDeadCode() {
     Set<Node> live = new HashSet<>(results);
     live.addAll(parameters());
+    nodes.stream().filter(node -> node.op() instanceof Op.WriteState).forEach(live::add);
     for (Node node : Lists.reverse(nodes)) {
       if (live.contains(node)) {
         live.addAll(node.operands());

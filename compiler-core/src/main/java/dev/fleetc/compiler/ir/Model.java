@@ -1,6 +1,8 @@
 package dev.fleetc.compiler.ir;
 
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.UnaryOperator;
 
 /** A model's signatures, the default one first. */
@@ -11,6 +13,19 @@ public record Model(List<Signature> signatures) {
 
   public Signature main() {
     return signatures.get(0);
+  }
+
+  /** The initial value of each variable that some signature reads, in a fixed order. */
+  public Map<String, Tensor> state() {
+    Map<String, Tensor> state = new LinkedHashMap<>();
+    for (Signature signature : signatures) {
+      for (Node node : signature.graph().nodes()) {
+        if (node.op() instanceof Op.ReadState read) {
+          state.putIfAbsent(read.variable(), read.initial());
+        }
+      }
+    }
+    return state;
   }
 
   public Model mapGraphs(UnaryOperator<Graph> function) {

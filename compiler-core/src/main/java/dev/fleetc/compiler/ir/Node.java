@@ -77,6 +77,14 @@ public final class Node {
     return op instanceof Op.Scatter || op instanceof Op.Sort || op instanceof Op.Scan;
   }
 
+  /** Whether this steers the call or keeps its state: the runtime's work, and no function's. */
+  public boolean isControl() {
+    return !op.regions().isEmpty()
+        || op instanceof Op.Result
+        || op instanceof Op.ReadState
+        || op instanceof Op.WriteState;
+  }
+
   public boolean isContraction() {
     return op instanceof Op.Dot || op instanceof Op.Convolution;
   }

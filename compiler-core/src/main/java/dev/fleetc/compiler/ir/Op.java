@@ -25,6 +25,15 @@ public sealed interface Op {
     return found;
   }
 
+  /** The closed graphs that the operation runs. They share their model's size symbols. */
+  default List<Graph> regions() {
+    return List.of();
+  }
+
+  default Op mapRegions(UnaryOperator<Graph> function) {
+    return this;
+  }
+
   /** An argument of the graph. A weight is known at link time, so code may ask for it packed. */
   record Parameter(boolean weight) implements Op {}
 
@@ -133,6 +142,47 @@ public sealed interface Op {
 
   /** A named operation on floats, defined by the body that its kind builds. */
   record Composite(CompositeKind kind, List<Integer> axes) implements Op {}
+
+  /**
+   * (bool scalar, arguments...). Runs one branch on the arguments; {@link Result}s give its
+   * results.
+   */
+  record If(Graph then, Graph otherwise) implements Op {
+    @Override
+    public List<Graph> regions() {
+      return List.of(then, otherwise);
+    }
+
+    @Override
+    public Op mapRegions(UnaryOperator<Graph> function) {
+      return new If(function.apply(then), function.apply(otherwise));
+    }
+  }
+
+  /**
+   * (arguments...). While the condition gives true, the body's results replace the first arguments.
+   * {@link Result}s give their final values.
+   */
+  record While(Graph condition, Graph body) implements Op {
+    @Override
+    public List<Graph> regions() {
+      return List.of(body, condition);
+    }
+
+    @Override
+    public Op mapRegions(UnaryOperator<Graph> function) {
+      return new While(function.apply(condition), function.apply(body));
+    }
+  }
+
+  /** One result of an if or a while, whose own type is {@link Type#NOTHING}. */
+  record Result(int index) implements Op {}
+
+  /** A variable's value at the start of the call. All of a model's signatures share it by name. */
+  record ReadState(String variable, Tensor initial) implements Op {}
+
+  /** (value). Sets the variable when the call has succeeded. It is never dead code. */
+  record WriteState(String variable) implements Op {}
 
   /** Runs a lifted function, whose symbols s0, s1, ... take the given sizes. */
   record Call(String name, Function function, List<Dim> sizes) implements Op {

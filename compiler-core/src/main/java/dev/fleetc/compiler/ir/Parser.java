@@ -166,6 +166,8 @@ public final class Parser {
       return dim();
     } else if (kind == Function.class) {
       return reference("@", functions);
+    } else if (kind == Graph.class) {
+      return block();
     } else if (kind == Tensor.class) {
       return tensor(nodeType);
     }

@@ -19,6 +19,8 @@ public final class Printer {
   private final Map<Function, String> functionNames = new HashMap<>();
   private final StringBuilder text = new StringBuilder();
 
+  private String indent = "";
+
   private Printer(java.util.function.Function<Tensor, Optional<String>> constantNames) {
     this.constantNames = constantNames;
   }
@@ -27,7 +29,7 @@ public final class Printer {
   public static String print(Graph graph) {
     Printer printer = new Printer(tensor -> Optional.empty());
     printer.functions(graph);
-    printer.body(graph, "");
+    printer.text.append(printer.body(graph));
     return printer.text.toString();
   }
 
@@ -70,7 +72,7 @@ public final class Printer {
   }
 
   private void functions(Graph graph) {
-    for (Node node : graph.nodes()) {
+    for (Node node : graph.allNodes().toList()) {
       if (node.op() instanceof Op.Call call && !functionNames.containsKey(call.function())) {
         functions(call.function().body());
         String name = "@" + functionNames.size();
@@ -81,12 +83,19 @@ public final class Printer {
   }
 
   private void block(String heading, Graph graph) {
-    text.append(heading).append(" {\n");
-    body(graph, "  ");
-    text.append("}\n\n");
+    text.append(heading + " " + value(graph) + "\n\n");
   }
 
-  private void body(Graph graph, String indent) {
+  private String nested(Graph graph) {
+    String outer = indent;
+    indent += "  ";
+    String lines = body(graph);
+    indent = outer;
+    return "{\n" + lines + indent + "}";
+  }
+
+  private String body(Graph graph) {
+    StringBuilder text = new StringBuilder();
     Map<Node, String> names = new HashMap<>();
     for (Node node : graph.nodes()) {
       names.put(node, "%" + names.size());
@@ -104,6 +113,7 @@ public final class Printer {
     }
     text.append(indent + "return ")
         .append(graph.results().stream().map(names::get).collect(joining(", ", "(", ")\n")));
+    return text.toString();
   }
 
   private Stream<String> attributes(Object owner) {
@@ -114,6 +124,8 @@ public final class Printer {
   private String value(Object value) {
     if (value instanceof List<?> list) {
       return list.stream().map(this::value).collect(joining(", ", "[", "]"));
+    } else if (value instanceof Graph graph) {
+      return nested(graph);
     } else if (value instanceof Record) {
       return attributes(value).collect(joining(", ", "{", "}"));
     } else if (value instanceof String string) {

@@ -6,6 +6,9 @@ import java.util.function.UnaryOperator;
 
 /** A dense row-major tensor's element type and sizes. The rank is always known. */
 public record Type(DType dtype, List<Dim> dims) {
+  /** The type of a node that has no value of its own. */
+  public static final Type NOTHING = of(DType.BOOL, 0);
+
   public Type {
     dims = List.copyOf(dims);
   }

@@ -34,6 +34,34 @@ final class Typing {
     } else if (op instanceof Op.Constant constant) {
       arity(0);
       gives(constant.value().type());
+    } else if (op instanceof Op.ReadState read) {
+      arity(0);
+      gives(read.initial().type());
+    } else if (op instanceof Op.WriteState) {
+      arity(1);
+      gives(Type.NOTHING);
+    } else if (op instanceof Op.If branch) {
+      control(1, branch.otherwise().results());
+      operand(0, Type.of(DType.BOOL));
+    } else if (op instanceof Op.While loop) {
+      control(0, node.operands().stream().limit(loop.body().results().size()).toList());
+      List<Type> tested = loop.condition().results().stream().map(Node::type).toList();
+      require(
+          tested.equals(List.of(Type.of(DType.BOOL))),
+          "the condition gives %s, not one bool",
+          tested);
+    } else if (op instanceof Op.Result result) {
+      arity(1);
+      List<Node> results =
+          node.operand(0).op().regions().stream()
+              .limit(1)
+              .flatMap(r -> r.results().stream())
+              .toList();
+      require(
+          result.index() >= 0 && result.index() < results.size(),
+          "has no result %d",
+          result.index());
+      gives(results.get(result.index()).type());
     } else if (op instanceof Op.Sizes sizes) {
       arity(0);
       gives(node.type().withDType(DType.I64));
@@ -297,6 +325,33 @@ final class Typing {
       case LAYER_NORM -> operand(1, Type.of(node.dtype()));
       case GELU, GELU_TANH -> require(composite.axes().isEmpty(), "takes no axes");
       case SOFTMAX -> {}
+    }
+  }
+
+  /** The regions take the operands after the skipped ones, and the first gives these types. */
+  private void control(int skipped, List<Node> expected) {
+    gives(Type.NOTHING);
+    for (Graph region : node.op().regions()) {
+      List<Node> parameters = region.parameters();
+      arity(skipped + parameters.size());
+      for (int i = 0; i < parameters.size(); i++) {
+        operand(skipped + i, parameters.get(i).type());
+      }
+    }
+    List<Node> results = node.op().regions().get(0).results();
+    require(
+        results.size() == expected.size(),
+        "%d results stand for %d",
+        results.size(),
+        expected.size());
+    for (int i = 0; i < results.size(); i++) {
+      Type type = results.get(i).type();
+      require(
+          mayEqual(type, expected.get(i).type()),
+          "result %d is both %s and %s",
+          i,
+          type,
+          expected.get(i).type());
     }
   }
 

@@ -6,6 +6,7 @@ import dev.fleetc.compiler.ModelException;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 
@@ -38,6 +39,14 @@ public final class Verifier {
         require(defined.containsAll(node.operands()), "%s precedes one of its operands", node);
         require(defined.add(node), "%s is defined twice", node);
         check(node);
+        for (Graph region : node.op().regions()) {
+          verify(region);
+          require(
+              region.nodes().stream()
+                  .noneMatch(
+                      n -> n.op() instanceof Op.ReadState || n.op() instanceof Op.WriteState),
+              "a region must take and give state as values");
+        }
         if (node.op() instanceof Op.Call call && called.add(call.function())) {
           verify(call.function().body());
           requireSymbols(call.function().body(), Function.bind(call.sizes()).keySet());
@@ -70,6 +79,28 @@ public final class Verifier {
         }
       }
       requireSymbols(graph, bound);
+      checkState(graph, model.state());
+    }
+  }
+
+  private static void checkState(Graph graph, Map<String, Tensor> state) {
+    Set<String> written = new HashSet<>();
+    for (Node node : graph.nodes()) {
+      if (node.op() instanceof Op.ReadState read) {
+        require(
+            read.initial().equals(state.get(read.variable())),
+            "the variable %s has two initial values",
+            Printer.quote(read.variable()));
+      } else if (node.op() instanceof Op.WriteState write) {
+        String name = Printer.quote(write.variable());
+        Type type = node.operand(0).type();
+        require(written.add(write.variable()), "the variable %s is written twice", name);
+        require(
+            !state.containsKey(write.variable()) || state.get(write.variable()).type().equals(type),
+            "the variable %s cannot become %s",
+            name,
+            type);
+      }
     }
   }
 
@@ -90,10 +121,10 @@ public final class Verifier {
 
   private static void requireSymbols(Graph graph, Set<String> bound) {
     List<Dim> sizes =
-        graph.constraints().stream()
+        graph.allConstraints().stream()
             .map(Constraint::size)
             .collect(Collectors.toCollection(ArrayList::new));
-    for (Node node : graph.nodes()) {
+    for (Node node : graph.allNodes().toList()) {
       sizes.addAll(node.dims());
       sizes.addAll(node.op().dims());
     }

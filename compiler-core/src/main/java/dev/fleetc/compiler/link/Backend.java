@@ -95,13 +95,17 @@ public final class Backend {
     Map<Function, Kernel> kernels = kernels(lifted);
     Path weights = work.resolve("weights.bin");
     List<Schedule> schedules;
+    StateLayout state;
     try (WeightFile file = new WeightFile(weights, target.byteOrder())) {
+      state = StateLayout.of(lifted, file::add);
       schedules =
-          lifted.signatures().stream().map(s -> new Schedule(s, kernels, file::add)).toList();
+          lifted.signatures().stream()
+              .map(s -> new Schedule(s, kernels, state, file::add))
+              .toList();
     }
     Map<Function, String> symbols =
         new LinkedHashMap<>(Maps.transformEntries(kernels, Backend::symbol));
-    String data = ModelData.write(name, target, schedules, symbols, weights);
+    String data = ModelData.write(name, target, schedules, state, symbols, weights);
     Llvm.writeDataObject(data, target, work.resolve("data.o"));
     Files.delete(weights);
 
@@ -124,7 +128,7 @@ public final class Backend {
   private Map<Function, Kernel> kernels(Model lifted) {
     Map<Function, Kernel> kernels = new LinkedHashMap<>();
     for (Signature signature : lifted.signatures()) {
-      for (Node node : signature.graph().nodes()) {
+      for (Node node : signature.graph().allNodes().toList()) {
         if (node.op() instanceof Op.Call call) {
           kernels.computeIfAbsent(call.function(), f -> kernelFactory.apply(f, target));
         }

@@ -34,12 +34,12 @@ final class ModelData {
       %tensor_info = type { ptr, i32, i32, [8 x i64], [8 x ptr], float, i32, ptr }
       %signature = type { ptr, i32, i32, ptr, ptr, ptr, ptr, ptr }
       %model = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
-      %program = type { [9 x i64], [9 x ptr] }
+      %program = type { [10 x i64], [9 x ptr] }
       @fleetc_weights = external hidden constant i8
       declare hidden i32 @fleetc_runtime_plan(ptr, ptr, i32, ptr, ptr)
-      declare hidden i32 @fleetc_runtime_run(ptr, ptr, ptr, ptr, ptr, ptr)
+      declare hidden i32 @fleetc_runtime_run(ptr, ptr, ptr, ptr, ptr, ptr, ptr)
       declare hidden i32 @fleetc_runtime_supported()
-      declare hidden void @fleetc_runtime_reset_state(ptr)
+      declare hidden void @fleetc_runtime_reset_state(ptr, ptr, ptr, i32)
       """;
 
   private final StringBuilder ir = new StringBuilder(DECLARATIONS);
@@ -60,13 +60,15 @@ final class ModelData {
       ArtifactName name,
       Target target,
       List<Schedule> schedules,
+      StateLayout state,
       Map<Function, String> symbols,
       Path weights) {
     ModelData data = new ModelData(symbols);
     data.includeWeights(weights);
     data.declareKernels();
     data.requireFeatures(target);
-    data.model(name, schedules);
+    data.reset(state);
+    data.model(name, schedules, state);
     return data.ir.toString();
   }
 
@@ -95,7 +97,22 @@ final class ModelData {
     ir.append("@fleetc_required_features = hidden constant " + array("i32", words) + "\n");
   }
 
-  private void model(ArtifactName name, List<Schedule> schedules) {
+  private void reset(StateLayout state) {
+    String variables =
+        table(
+            state.variables().values().stream()
+                .map(v -> LongStream.of(v.offset(), v.bytes(), v.initialOffset())));
+    ir.append(
+        """
+        define internal void @fleetc_reset_state(ptr %%state) nounwind uwtable {
+          call void @fleetc_runtime_reset_state(ptr %%state, ptr @fleetc_weights, ptr %s, i32 %s)
+          ret void
+        }
+        """
+            .formatted(variables, state.variables().size()));
+  }
+
+  private void model(ArtifactName name, List<Schedule> schedules, StateLayout state) {
     List<String> signatures = new ArrayList<>();
     schedules.forEach(schedule -> signatures.add(signature(signatures.size(), schedule)));
     ir.append("@signatures = private constant " + array("%signature", signatures.stream()) + "\n");
@@ -107,8 +124,8 @@ final class ModelData {
             "ptr " + string(name.model()),
             "ptr " + string(name.target()),
             "ptr " + string(name.variant()),
-            "ptr null", // state_bytes
-            "ptr @fleetc_runtime_reset_state",
+            "ptr inttoptr (i64 " + state.bytes() + " to ptr)",
+            "ptr @fleetc_reset_state",
             "ptr @fleetc_runtime_supported");
     String address = global("%model " + model);
     ir.append(
@@ -143,7 +160,7 @@ final class ModelData {
           ret i32 %%status
         }
         define internal i32 @fleetc_run.%1$s(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %%state, ptr %%executor) nounwind uwtable {
-          %%status = call i32 @fleetc_runtime_run(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %2$s, ptr %%executor)
+          %%status = call i32 @fleetc_runtime_run(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %%state, ptr %%executor, ptr %2$s)
           ret i32 %%status
         }
         """
@@ -177,6 +194,7 @@ final class ModelData {
             steps.size(),
             schedule.mostAddresses(),
             schedule.mostSizes(),
+            schedule.usesState() ? 1 : 0,
             schedule.workspaceBytes.encoded(),
             schedule.scratchOffset.encoded(),
             schedule.scratchStride.encoded());
@@ -188,8 +206,14 @@ final class ModelData {
             table(
                 Stream.concat(schedule.inputs.stream(), schedule.outputs.stream())
                     .map(ModelData::row)),
-            table(steps.stream().map(ModelData::row)),
-            global(array("ptr", steps.stream().map(step -> "@" + symbols.get(step.function())))),
+            table(rows(steps).stream()),
+            global(
+                array(
+                    "ptr",
+                    steps.stream()
+                        .map(
+                            step ->
+                                step.function().map(f -> "@" + symbols.get(f)).orElse("null")))),
             table(steps.stream().flatMap(step -> step.addresses().stream()).map(ModelData::row)),
             table(steps.stream().map(step -> step.sizes().stream().mapToLong(Size::encoded))),
             "@fleetc_weights");
@@ -217,12 +241,26 @@ final class ModelData {
         padded(port.dims(), Size.ZERO).mapToLong(Size::encoded));
   }
 
-  private static LongStream row(Step step) {
-    return LongStream.of(
-        step.resultBytes().encoded(),
-        step.work().encoded(),
-        step.addresses().size(),
-        step.sizes().size());
+  @SuppressWarnings("EnumOrdinal") // The order is that of runtime.c.
+  private static List<LongStream> rows(List<Step> steps) {
+    List<LongStream> rows = new ArrayList<>();
+    long addresses = 0;
+    long sizes = 0;
+    for (Step step : steps) {
+      rows.add(
+          LongStream.of(
+              step.kind().ordinal(),
+              step.target(),
+              step.resultBytes().encoded(),
+              step.work().encoded(),
+              addresses,
+              step.addresses().size(),
+              sizes,
+              step.sizes().size()));
+      addresses += step.addresses().size();
+      sizes += step.sizes().size();
+    }
+    return rows;
   }
 
   @SuppressWarnings("EnumOrdinal") // The order is that of runtime.c.

@@ -1,5 +1,7 @@
 package dev.fleetc.compiler.link;
 
+import com.google.common.collect.ArrayListMultimap;
+import com.google.common.collect.ListMultimap;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.codegen.Kernel;
@@ -14,14 +16,18 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Verifier;
+import dev.fleetc.compiler.link.Linearization.Action;
+import dev.fleetc.compiler.link.Linearization.Buffer;
+import dev.fleetc.compiler.link.Linearization.Kind;
 import dev.fleetc.compiler.link.SizeProgram.Size;
 import dev.fleetc.compiler.link.WorkspacePlan.Slot;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.ToLongFunction;
+import java.util.function.UnaryOperator;
 
 /** One signature as the runtime runs it: its sizes, its steps, and where each tensor lies. */
 final class Schedule {
@@ -33,15 +39,23 @@ final class Schedule {
     WORKSPACE,
     WEIGHTS,
     INPUT,
-    OUTPUT
+    OUTPUT,
+    STATE
   }
 
   record Address(Space space, Size position) {}
 
   record Port(String name, Type type, Size bytes, List<Size> dims) {}
 
+  /** A step whose result has no bytes is skipped. Only a kernel's has a function. */
   record Step(
-      Function function, List<Address> addresses, List<Size> sizes, Size resultBytes, Size work) {}
+      Kind kind,
+      Optional<Function> function,
+      List<Address> addresses,
+      List<Size> sizes,
+      Size resultBytes,
+      Size work,
+      int target) {}
 
   final String name;
   final SizeProgram program;
@@ -55,10 +69,7 @@ final class Schedule {
   private final Map<Function, Kernel> kernels;
   private final ToLongFunction<Tensor> weights;
 
-  /** For each Reshape, the node whose memory it shares. */
-  private final Map<Node, Node> aliases = new HashMap<>();
-
-  private final Map<Node, Address> addresses = new HashMap<>();
+  private final Map<Buffer, Address> addresses = new HashMap<>();
   private final Slot scratch = new Slot();
 
   /**
@@ -66,31 +77,31 @@ final class Schedule {
    *
    * @param weights stores a packed weight, and gives its offset
    */
-  Schedule(Signature signature, Map<Function, Kernel> kernels, ToLongFunction<Tensor> weights) {
+  Schedule(
+      Signature signature,
+      Map<Function, Kernel> kernels,
+      StateLayout state,
+      ToLongFunction<Tensor> weights) {
     Graph graph = signature.graph();
     this.name = signature.name();
     this.kernels = kernels;
     this.weights = weights;
     this.program =
         new SizeProgram(graph.parameters().stream().flatMap(p -> p.dims().stream()).toList());
-    for (Constraint constraint : graph.constraints()) {
+    for (Constraint constraint : graph.allConstraints()) {
       program.require(constraint.size(), 0, constraint.mustBeZero() ? 0 : Long.MAX_VALUE);
     }
 
-    List<Node> calls = new ArrayList<>();
-    for (Node node : graph.nodes()) {
-      if (node.op() instanceof Op.Reshape) {
-        aliases.put(node, owner(node.operand(0)));
-      } else if (node.op() instanceof Op.Call) {
-        calls.add(node);
-      } else if (!(node.op() instanceof Op.Parameter || node.op() instanceof Op.Constant)) {
-        throw ModelException.of(ErrorCode.INTERNAL, "%s was not lifted into a function", node);
-      }
-    }
-    this.inputs = ports(signature.inputs(), graph.parameters(), Space.INPUT);
-    this.outputs = ports(signature.outputs(), graph.results(), Space.OUTPUT);
-    this.scratchOffset = placeIntermediates(calls);
-    calls.forEach(call -> steps.add(step(call)));
+    Linearization plan = new Linearization(graph, kernels, state.variables().keySet());
+    plan.variables.forEach(
+        (buffer, variable) ->
+            addresses.put(
+                buffer,
+                new Address(Space.STATE, Size.of(state.variables().get(variable).offset()))));
+    this.inputs = ports(signature.inputs(), plan.inputs, Space.INPUT);
+    this.outputs = ports(signature.outputs(), plan.outputs, Space.OUTPUT);
+    this.scratchOffset = placeIntermediates(plan.actions);
+    plan.actions.forEach(action -> steps.add(step(action)));
     this.scratchStride = scratch.extent(program);
     this.workspaceBytes = program.add(scratchOffset, program.multiply(scratchStride, Size.THREADS));
 
@@ -109,17 +120,18 @@ final class Schedule {
     return steps.stream().mapToInt(step -> step.addresses().size()).max().orElse(0);
   }
 
+  boolean usesState() {
+    return addresses.values().stream().anyMatch(address -> address.space() == Space.STATE);
+  }
+
   int mostSizes() {
     return steps.stream().mapToInt(step -> step.sizes().size()).max().orElse(0);
   }
 
-  private Node owner(Node node) {
-    return aliases.getOrDefault(node, node);
-  }
-
-  private List<Port> ports(List<String> names, List<Node> nodes, Space space) {
+  private List<Port> ports(List<String> names, List<Buffer> buffers, Space space) {
     List<Port> ports = new ArrayList<>();
-    for (Node node : nodes) {
+    for (Buffer buffer : buffers) {
+      Node node = buffer.node;
       String portName = names.get(ports.size());
       if (node.rank() > Verifier.MAX_RANK) {
         throw ModelException.of(
@@ -129,54 +141,73 @@ final class Schedule {
             node.rank(),
             Verifier.MAX_RANK);
       }
-      Address earlier = addresses.put(owner(node), new Address(space, Size.of(ports.size())));
-      if (earlier != null || owner(node).op() instanceof Op.Constant) {
-        throw ModelException.of(ErrorCode.INTERNAL, "output %s has no call of its own", portName);
-      }
+      addresses.put(buffer, new Address(space, Size.of(ports.size())));
       List<Size> dims = node.dims().stream().map(program::of).toList();
       ports.add(new Port(portName, node.type(), bytes(node), dims));
     }
     return ports;
   }
 
-  /** Gives every result that is not an output its place, and returns the end of them all. */
-  private Size placeIntermediates(List<Node> calls) {
-    Map<Node, Node> lastUsers = new HashMap<>();
-    for (Node call : calls) {
-      tensors(call).forEach(tensor -> lastUsers.put(owner(tensor), call));
-    }
+  /** Gives its place to every buffer that has none and is no constant, and returns their end. */
+  private Size placeIntermediates(List<Action> actions) {
     WorkspacePlan plan = new WorkspacePlan();
-    Map<Node, Slot> slots = new HashMap<>();
-    for (Node call : calls) {
-      if (!addresses.containsKey(call)) {
-        slots.put(call, plan.allocate(call.type().bytes()));
-      }
-      for (Node tensor : new LinkedHashSet<>(tensors(call).stream().map(this::owner).toList())) {
-        if (slots.containsKey(tensor) && lastUsers.get(tensor).equals(call)) {
-          plan.release(slots.get(tensor));
+    Map<Buffer, Slot> slots = new HashMap<>();
+    ListMultimap<Integer, Slot> ending = ArrayListMultimap.create();
+    for (int i = 0; i < actions.size(); i++) {
+      for (Buffer buffer : actions.get(i).buffers()) {
+        if (!addresses.containsKey(buffer)
+            && !slots.containsKey(buffer)
+            && !(buffer.node.op() instanceof Op.Constant)) {
+          slots.put(buffer, plan.allocate(buffer.node.type().bytes()));
+          ending.put(buffer.last, slots.get(buffer));
         }
       }
+      ending.removeAll(i).forEach(plan::release);
     }
     Size end = plan.layOut(program);
-    slots.forEach((call, slot) -> addresses.put(call, new Address(Space.WORKSPACE, slot.offset())));
+    slots.forEach(
+        (buffer, slot) -> addresses.put(buffer, new Address(Space.WORKSPACE, slot.offset())));
     return end;
   }
 
-  private Step step(Node node) {
+  private Step step(Action action) {
+    if (action.kind() == Kind.KERNEL) {
+      return call(action.node(), action.buffers());
+    }
+    List<Address> places =
+        action.buffers().stream().map(buffer -> address(buffer, value -> value)).toList();
+    return new Step(
+        action.kind(),
+        Optional.empty(),
+        places,
+        List.of(),
+        bytes(action.node()),
+        Size.ZERO,
+        action.target());
+  }
+
+  private Address address(Buffer buffer, UnaryOperator<Tensor> packing) {
+    return !addresses.containsKey(buffer) && buffer.node.op() instanceof Op.Constant constant
+        ? new Address(Space.WEIGHTS, Size.of(weights.applyAsLong(packing.apply(constant.value()))))
+        : addresses.get(buffer);
+  }
+
+  private Step call(Node node, List<Buffer> buffers) {
     Op.Call call = (Op.Call) node.op();
     Kernel kernel = kernels.get(call.function());
     List<Node> parameters = call.function().body().parameters();
     List<Address> places = new ArrayList<>();
-    for (Node tensor : tensors(node)) {
+    for (Buffer buffer : buffers) {
       int index = places.size();
-      if (owner(tensor).op() instanceof Op.Constant constant) {
-        Tensor value = constant.value().reshape(tensor.type());
-        boolean isWeight = ((Op.Parameter) parameters.get(index).op()).weight();
-        long offset = weights.applyAsLong(isWeight ? kernel.pack(index, value) : value);
-        places.add(new Address(Space.WEIGHTS, Size.of(offset)));
-      } else {
-        places.add(addresses.get(owner(tensor)));
-      }
+      boolean isWeight =
+          index < parameters.size() && ((Op.Parameter) parameters.get(index).op()).weight();
+      places.add(
+          address(
+              buffer,
+              value ->
+                  isWeight
+                      ? kernel.pack(index, value.reshape(node.operand(index).type()))
+                      : value));
     }
 
     Map<String, Dim> bindings = Function.bind(call.sizes());
@@ -184,7 +215,7 @@ final class Schedule {
     scratch.fit(kernel.scratchBytes().substitute(bindings));
     List<Size> sizes = call.sizes().stream().map(program::of).toList();
     Size work = program.of(kernel.work(), symbol -> program.of(bindings.get(symbol)));
-    return new Step(call.function(), places, sizes, bytes(node), work);
+    return new Step(Kind.KERNEL, Optional.of(call.function()), places, sizes, bytes(node), work, 0);
   }
 
   /** A kernel's index arithmetic is simplified for the ranges of its function's symbols. */
@@ -204,12 +235,5 @@ final class Schedule {
   private Size bytes(Node node) {
     node.dims().forEach(dim -> program.require(dim, 0, Long.MAX_VALUE));
     return program.of(node.type().bytes());
-  }
-
-  /** A call's operands and then its result, as its kernel takes them. */
-  private static List<Node> tensors(Node call) {
-    List<Node> tensors = new ArrayList<>(call.operands());
-    tensors.add(call);
-    return tensors;
   }
 }

@@ -39,6 +39,7 @@ final class ConstantFolding {
       return isStatic(node);
     }
     if (node.operands().isEmpty()
+        || node.isControl()
         || node.op() instanceof Op.Broadcast
         || !isStatic(node)
         || !node.operands().stream().allMatch(ConstantFolding::isComputable)) {

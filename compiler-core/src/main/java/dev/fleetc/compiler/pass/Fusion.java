@@ -63,15 +63,16 @@ final class Fusion {
   }
 
   /**
-   * The values in memory, apart from parameters and constants. A reshape among them is an alias.
+   * The values in memory, apart from those of parameters, constants and control. A reshape among
+   * them is an alias.
    */
   static Set<Node> storedValues(Graph graph) {
     Fusion fusion = new Fusion(graph);
-    for (Node result : graph.results()) {
-      fusion.needs.put(result, new Need(new Group(result, false), result, Access.DENSE, 0));
-    }
+    graph.results().forEach(fusion::requireInMemory);
     for (Node node : Lists.reverse(graph.nodes())) {
-      if (!(node.op() instanceof Op.Parameter || node.op() instanceof Op.Constant)) {
+      if (node.isControl()) {
+        node.operands().forEach(fusion::requireInMemory);
+      } else if (!(node.op() instanceof Op.Parameter || node.op() instanceof Op.Constant)) {
         fusion.decide(node, fusion.needs.get(node));
       }
     }
@@ -83,6 +84,10 @@ final class Fusion {
     return node.op() instanceof Op.Reshape
         && AxisGroup.of(node.operand(0).dims(), node.dims()).stream()
             .anyMatch(g -> g.from().size() > 1);
+  }
+
+  private void requireInMemory(Node node) {
+    needs.put(node, new Need(new Group(node, false), node, Access.DENSE, 0));
   }
 
   private void decide(Node node, Need asked) {

@@ -14,16 +14,19 @@ import java.util.Map;
 import java.util.Set;
 
 /**
- * Lifts a flat graph into calls of functions. What is left holds only parameters, constants, calls,
- * and reshapes that are aliases; and each result is a call of its own, possibly behind reshapes.
+ * Lifts a flat graph into calls of functions. What is left holds only parameters, constants,
+ * control, calls, and reshapes that are aliases; and each result is a call of its own, possibly
+ * behind reshapes.
  */
 public final class Lifter {
   private final Builder b = new Builder();
-  private final FunctionNames names = new FunctionNames();
+  private final FunctionNames names;
   private final Map<Node, Node> values = new HashMap<>();
   private final Map<Function, Function> distinct = new HashMap<>();
 
-  private Lifter() {}
+  private Lifter(FunctionNames names) {
+    this.names = names;
+  }
 
   public static Model lift(Model model) {
     return model.mapGraphs(graph -> Passes.apply(Passes.LIFT, graph));
@@ -32,22 +35,31 @@ public final class Lifter {
   /** The calls of a lifted model, in order. */
   public static List<Node> calls(Model lifted) {
     return lifted.signatures().stream()
-        .flatMap(signature -> signature.graph().nodes().stream())
+        .flatMap(signature -> signature.graph().allNodes())
         .filter(node -> node.op() instanceof Op.Call)
         .toList();
   }
 
   static Graph run(Graph graph) {
-    return new Lifter().liftAll(graph.withoutDeadCode());
+    return new Lifter(new FunctionNames()).liftAll(graph);
   }
 
-  private Graph liftAll(Graph graph) {
+  private Graph liftAll(Graph whole) {
+    Graph graph = whole.withoutDeadCode();
     graph.constraints().forEach(b::require);
     Set<Node> stored = Fusion.storedValues(graph);
     for (Node node : graph.nodes()) {
       b.source(node.source());
-      if (node.op() instanceof Op.Parameter || node.op() instanceof Op.Constant) {
-        values.put(node, b.add(node.op(), List.of(), node.type()));
+      if (node.op() instanceof Op.WriteState
+          && values.get(node.operand(0)).viewed().op() instanceof Op.ReadState) {
+        // Another write may replace that variable before this one reads it.
+        b.add(node.op(), List.of(copy(node.operand(0))), node.type());
+      } else if (node.op() instanceof Op.Parameter
+          || node.op() instanceof Op.Constant
+          || node.isControl()) {
+        Op op = node.op().mapRegions(region -> new Lifter(names).liftAll(region));
+        values.put(
+            node, b.add(op, node.operands().stream().map(values::get).toList(), node.type()));
       } else if (node.op() instanceof Op.Reshape && values.containsKey(node.operand(0))) {
         values.put(node, alias(values.get(node.operand(0)), node));
       } else if (stored.contains(node)) {
@@ -59,10 +71,14 @@ public final class Lifter {
     for (Node result : graph.results()) {
       Node memory = values.get(result).viewed();
       boolean ownCall = memory.op() instanceof Op.Call && taken.add(memory);
-      Node copy = new Node(new Op.Reshape(), List.of(result), result.type(), result.source());
-      results.add(ownCall ? values.get(result) : call(new Outline(copy, values)));
+      results.add(ownCall ? values.get(result) : copy(result));
     }
     return b.build(results);
+  }
+
+  private Node copy(Node node) {
+    return call(
+        new Outline(new Node(new Op.Reshape(), List.of(node), node.type(), node.source()), values));
   }
 
   private Node alias(Node memory, Node reshape) {

@@ -4,18 +4,25 @@ import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Rewriter;
 import dev.fleetc.compiler.ir.Verifier;
 import java.util.List;
 import java.util.function.UnaryOperator;
 
 /** The order of the passes, and their driver. */
 public final class Passes {
-  record Pass(String name, UnaryOperator<Graph> run) {}
+  /** The driver runs a pass on regions too, unless the pass enters them itself. */
+  record Pass(String name, UnaryOperator<Graph> run, boolean onRegions) {
+    Pass(String name, UnaryOperator<Graph> run) {
+      this(name, run, true);
+    }
+  }
 
   /** Two passes that must run in this order, and why. */
   record Order(Pass first, Pass second, String reason) {}
 
   static final Pass DEAD_CODE = new Pass("remove dead code", Graph::withoutDeadCode);
+  static final Pass REGIONS = new Pass("trim regions", RegionTrimming::run);
   static final Pass FOLD = new Pass("fold constants", ConstantFolding::run);
   static final Pass SIMPLIFY = new Pass("simplify", Simplification::run);
   static final Pass SHARE = new Pass("share common subexpressions", CommonSubexpressions::run);
@@ -23,15 +30,27 @@ public final class Passes {
   static final Pass LAYOUT = new Pass("assign layouts", LayoutAssignment::run);
   static final Pass FOLD_SCALES = new Pass("fold scales into weights", ScaleFolding::run);
   static final Pass PADDING = new Pass("place padding", PaddingPlacement::run);
-  static final Pass LIFT = new Pass("lift functions", Lifter::run);
+  static final Pass LIFT = new Pass("lift functions", Lifter::run, false);
 
   /** Dead code goes after every pass. Lifting comes last, after any quantization. */
   static final List<Pass> OPTIMIZATION =
       List.of(
-          DEAD_CODE, FOLD, SIMPLIFY, SHARE, COMPOSITES, LAYOUT, SHARE, FOLD_SCALES, PADDING, SHARE);
+          DEAD_CODE,
+          REGIONS,
+          FOLD,
+          SIMPLIFY,
+          REGIONS,
+          SHARE,
+          COMPOSITES,
+          LAYOUT,
+          SHARE,
+          FOLD_SCALES,
+          PADDING,
+          SHARE);
 
   static final List<Order> ORDERS =
       List.of(
+          new Order(REGIONS, FOLD, "constants are folded inside the regions that they move into"),
           new Order(FOLD, SIMPLIFY, "rules look for plain constants"),
           new Order(SHARE, COMPOSITES, "a pattern's repeated operand must be one node"),
           new Order(COMPOSITES, FOLD_SCALES, "a GELU's factors must not go into weights"),
@@ -49,9 +68,28 @@ public final class Passes {
     return current;
   }
 
+  /** From the outside in, so that a region sees what the pass has moved into it. */
+  private static Graph everywhere(Pass pass, Graph graph) {
+    Graph outer = pass.run().apply(graph).withoutDeadCode();
+    if (!pass.onRegions()
+        || outer.nodes().stream().allMatch(node -> node.op().regions().isEmpty())) {
+      return outer;
+    }
+    return Rewriter.rewrite(
+            outer,
+            (b, old, copy) ->
+                copy.op().regions().isEmpty()
+                    ? copy
+                    : b.add(
+                        copy.op().mapRegions(region -> everywhere(pass, region)),
+                        copy.operands(),
+                        copy.type()))
+        .withoutDeadCode();
+  }
+
   static Graph apply(Pass pass, Graph graph) {
     try {
-      Graph result = pass.run().apply(graph).withoutDeadCode();
+      Graph result = everywhere(pass, graph);
       Verifier.verify(result);
       return result;
     } catch (ModelException e) {

@@ -83,7 +83,7 @@ static int64_t now(void) {
 }
 
 /* One request: a call whose outputs go back or, given a duration, more calls whose times do. */
-static void serve_call(const fleetc_model *model) {
+static void serve_call(const fleetc_model *model, const buffer *state) {
   static int64_t times[MOST_TIMED_CALLS];
   const fleetc_signature *signature = &model->signatures[receive_word()];
   int32_t threads = (int32_t)receive_word();
@@ -106,12 +106,12 @@ static void serve_call(const fleetc_model *model) {
     buffers[used] = allocate(workspace_bytes, FLEETC_WORKSPACE_ALIGNMENT);
     void *workspace = buffers[used++].data;
     const fleetc_executor *executor = threads > 1 ? start_executor(threads) : NULL;
-    status = signature->run(inputs, outputs, workspace, workspace_bytes, NULL, executor);
+    status = signature->run(inputs, outputs, workspace, workspace_bytes, state->data, executor);
     for (int64_t first = now(), start = first;
          timed && status == FLEETC_OK && calls < MOST_TIMED_CALLS &&
          (calls < LEAST_TIMED_CALLS || start - first < duration);
          start += times[calls++]) {
-      status = signature->run(inputs, outputs, workspace, workspace_bytes, NULL, executor);
+      status = signature->run(inputs, outputs, workspace, workspace_bytes, state->data, executor);
       times[calls] = now() - start;
     }
     if (executor) stop_executor();
@@ -120,6 +120,7 @@ static void serve_call(const fleetc_model *model) {
     if (!is_intact(&buffers[i]))
       fail(i == port_count ? "it wrote outside the workspace" : "it wrote outside an output");
 
+  if (!is_intact(state)) fail("it wrote outside the state");
   send_word(status);
   if (status == FLEETC_OK && timed) {
     send_word((int64_t)workspace_bytes);
@@ -147,8 +148,7 @@ static void send_ports(const fleetc_tensor_info *ports, int32_t count) {
 }
 
 static _Noreturn void serve_model(const fleetc_model *model) {
-  if (model->abi_version != FLEETC_ABI_VERSION || model->state_bytes)
-    fail("the library comes from a newer fleetc");
+  if (model->abi_version != FLEETC_ABI_VERSION) fail("the library comes from a newer fleetc");
   send_text(model->name);
   send_text(model->target);
   send_text(model->variant);
@@ -160,5 +160,7 @@ static _Noreturn void serve_model(const fleetc_model *model) {
     send_ports(signature->inputs, signature->input_count);
     send_ports(signature->outputs, signature->output_count);
   }
-  for (;;) serve_call(model);
+  buffer state = allocate(model->state_bytes, FLEETC_WORKSPACE_ALIGNMENT);
+  model->reset_state(state.data);
+  for (;;) serve_call(model, &state);
 }

@@ -10,7 +10,8 @@
 typedef int64_t size;
 
 typedef enum { ADD, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM } operation;
-typedef enum { WORKSPACE, WEIGHTS, INPUT, OUTPUT } space;
+typedef enum { WORKSPACE, WEIGHTS, INPUT, OUTPUT, STATE } space;
+typedef enum { KERNEL, COPY, JUMP_UNLESS, JUMP } action;
 
 /* Computes the next variable. */
 typedef struct {
@@ -31,7 +32,7 @@ typedef struct {
   size dims[FLEETC_MAX_RANK];
 } port;
 
-/* A byte offset into the workspace or the weights, or the number of an input or an output. */
+/* A byte offset into the workspace, the weights or the state, or an input's or output's number. */
 typedef struct {
   int64_t space;
   size position;
@@ -40,17 +41,23 @@ typedef struct {
 typedef int32_t kernel(void *const *tensors, const int64_t *sizes, void *scratch, int32_t task,
                        int32_t tasks);
 
-/* One call of a kernel. It takes the next entries of the program's addresses and sizes. */
+/* A call of a kernel, a copy, or a jump to the target, with its addresses and sizes. */
 typedef struct {
+  int64_t action, target;
   size result_bytes, work;
-  int64_t address_count, size_count;
+  int64_t first_address, address_count, first_size, size_count;
 } step;
+
+/* A part of the state, and where among the weights its initial value lies. */
+typedef struct {
+  int64_t offset, bytes, initial;
+} stored_variable;
 
 /* One signature. Variable 0 is the number of threads; the inputs' free sizes follow it, and then
  * the instructions' results. */
 typedef struct {
   int64_t first_computed, instruction_count, requirement_count, step_count;
-  int64_t most_addresses, most_sizes;
+  int64_t most_addresses, most_sizes, uses_state;
   size workspace_bytes, scratch_offset, scratch_stride;
   const fleetc_signature *signature;
   const instruction *instructions;
@@ -166,7 +173,7 @@ static void run_task(void *argument, int32_t task) {
 }
 
 static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_tensor *outputs,
-                         uintptr_t workspace, const fleetc_executor *executor,
+                         uintptr_t workspace, char *state, const fleetc_executor *executor,
                          const int64_t *variables) {
   void *tensors[p->most_addresses + 1];
   int64_t sizes[p->most_sizes + 1];
@@ -174,22 +181,30 @@ static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_t
            .sizes = sizes,
            .scratch = workspace + (uintptr_t)value_of(p->scratch_offset, variables),
            .scratch_stride = (uintptr_t)value_of(p->scratch_stride, variables)};
-  const address *next_address = p->addresses;
-  const size *next_size = p->sizes;
-
-  for (int64_t s = 0; s < p->step_count && j.status == FLEETC_OK; s++) {
+  for (int64_t next = 0; next < p->step_count && j.status == FLEETC_OK;) {
+    int64_t s = next++;
     const step *current = &p->steps[s];
-    for (int64_t i = 0; i < current->address_count; i++, next_address++) {
-      uintptr_t position = (uintptr_t)value_of(next_address->position, variables);
-      switch ((space)next_address->space) {
+    size_t result_bytes = (size_t)value_of(current->result_bytes, variables);
+    if (result_bytes == 0) continue;
+    for (int64_t i = 0; i < current->address_count; i++) {
+      const address *place = &p->addresses[current->first_address + i];
+      uintptr_t position = (uintptr_t)value_of(place->position, variables);
+      switch ((space)place->space) {
         case WORKSPACE: tensors[i] = (void *)(workspace + position); break;
         case WEIGHTS: tensors[i] = (void *)(p->weights + position); break;
         case INPUT: tensors[i] = inputs[position].data; break;
         case OUTPUT: tensors[i] = outputs[position].data; break;
+        case STATE: tensors[i] = state + position; break;
       }
     }
-    for (int64_t i = 0; i < current->size_count; i++) sizes[i] = value_of(*next_size++, variables);
-    if (value_of(current->result_bytes, variables) == 0) continue;
+    switch ((action)current->action) {
+      case COPY: memcpy(tensors[1], tensors[0], result_bytes); continue;
+      case JUMP_UNLESS: next = *(const char *)tensors[0] ? next : current->target; continue;
+      case JUMP: next = current->target; continue;
+      case KERNEL: break;
+    }
+    for (int64_t i = 0; i < current->size_count; i++)
+      sizes[i] = value_of(p->sizes[current->first_size + i], variables);
 
     int64_t shares = value_of(current->work, variables) / LEAST_WORK_OF_A_TASK;
     j.code = p->kernels[s];
@@ -212,8 +227,8 @@ int32_t fleetc_runtime_plan(const fleetc_tensor *inputs, fleetc_tensor *outputs,
 }
 
 int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, void *workspace,
-                           size_t workspace_bytes, const program *p,
-                           const fleetc_executor *executor) {
+                           size_t workspace_bytes, void *state, const fleetc_executor *executor,
+                           const program *p) {
   int32_t threads = executor ? executor->threads : 1;
   int64_t variables[p->first_computed + p->instruction_count];
   int32_t status = prepare(p, inputs, outputs, threads, variables);
@@ -221,6 +236,7 @@ int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, 
 
   int32_t input_count = p->signature->input_count;
   if ((threads > 1 && !executor->parallel_for) ||
+      (p->uses_state && (!state || !is_aligned(state, FLEETC_WORKSPACE_ALIGNMENT))) ||
       !have_data(inputs, p->ports, input_count, variables) ||
       !have_data(outputs, p->ports + input_count, p->signature->output_count, variables))
     return FLEETC_BAD_ARGUMENT;
@@ -230,8 +246,11 @@ int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, 
       return FLEETC_SMALL_WORKSPACE;
     if (!workspace) return FLEETC_BAD_ARGUMENT;
   }
-  return run_steps(p, inputs, outputs, (uintptr_t)workspace, executor, variables);
+  return run_steps(p, inputs, outputs, (uintptr_t)workspace, state, executor, variables);
 }
 
-/* No model has state yet. */
-void fleetc_runtime_reset_state(void *state) { (void)state; }
+void fleetc_runtime_reset_state(char *state, const char *weights, const stored_variable *variables,
+                                int32_t count) {
+  for (const stored_variable *v = variables; v < variables + count; v++)
+    memcpy(state + v->offset, weights + v->initial, (size_t)v->bytes);
+}

@@ -120,7 +120,7 @@ class WorkspacePlanTest {
         kernels.put(call.function(), ADD);
       }
     }
-    return new Schedule(signature, kernels, weight -> 0);
+    return new Schedule(signature, kernels, new StateLayout(Map.of(), 0), weight -> 0);
   }
 
   /** Mostly a recent node, as in real models. */

@@ -3,7 +3,6 @@ package dev.fleetc.transforms.steps;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.interpret.Interpreter;
-import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
@@ -11,11 +10,10 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import java.util.Arrays;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 import java.util.SplittableRandom;
+import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 
 /**
@@ -102,30 +100,16 @@ final class Agreement {
   /** Nothing if the noise pushes an index out of its table. */
   private static Optional<List<Tensor>> withNoise(Graph graph, List<Tensor> inputs, int seed) {
     SplittableRandom random = new SplittableRandom(seed);
-    Map<String, Dim> sizes = Interpreter.bind(graph, inputs);
-    Iterator<Tensor> arguments = inputs.iterator();
-    Map<Node, Tensor> values = new HashMap<>();
-    try {
-      for (Node node : graph.nodes()) {
-        Tensor exact =
-            node.op() instanceof Op.Parameter
-                ? arguments.next()
-                : Interpreter.evaluate(
-                    node.op().mapDims(size -> size.substitute(sizes)),
-                    node.operands().stream().map(values::get).toList(),
-                    node.type().mapDims(size -> size.substitute(sizes)));
-        boolean rounds =
-            node.dtype().isFloat() && !node.isView() && !(node.op() instanceof Op.Constant);
-        values.put(
-            node,
-            rounds
+    BiFunction<Node, Tensor, Tensor> noise =
+        (node, exact) ->
+            node.dtype().isFloat() && !node.isView() && !(node.op() instanceof Op.Constant)
                 ? Tensor.ofDoubles(
                     exact.type(), i -> exact.getDouble(i) * (1 + random.nextDouble(-NOISE, NOISE)))
-                : exact);
-      }
+                : exact;
+    try {
+      return Optional.of(Interpreter.run(graph, inputs, new HashMap<>(), noise));
     } catch (ModelException e) {
       return Optional.empty();
     }
-    return Optional.of(graph.results().stream().map(values::get).toList());
   }
 }

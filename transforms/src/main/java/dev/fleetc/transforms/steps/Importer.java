@@ -185,7 +185,7 @@ public final class Importer {
 
   private static long weightBytes(Model model) {
     return model.signatures().stream()
-        .flatMap(signature -> signature.graph().nodes().stream())
+        .flatMap(signature -> signature.graph().allNodes())
         .filter(node -> node.op() instanceof Op.Constant)
         .mapToLong(node -> Tensor.byteCount(node.type()))
         .sum();

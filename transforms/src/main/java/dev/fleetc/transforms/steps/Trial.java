@@ -93,7 +93,9 @@ record Trial(int signature, String description, List<Tensor> inputs) {
 
   private boolean isSmall(Signature reference) {
     Map<String, Dim> sizes = Interpreter.bind(reference.graph(), inputs);
-    return reference.graph().nodes().stream()
+    return reference
+            .graph()
+            .allNodes()
             .filter(node -> !(node.op() instanceof Op.Constant))
             .mapToDouble(
                 node ->
