@@ -1,7 +1,5 @@
 package dev.fleetc.transforms.steps;
 
-import static java.util.stream.Collectors.joining;
-
 import com.google.common.collect.Streams;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.interpret.Interpreter;
@@ -26,6 +24,7 @@ import dev.fleetc.transforms.records.Verdict;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -108,11 +107,18 @@ public final class Linker {
         Optional.of(job.getReference())
             .filter(digest -> !digest.isEmpty())
             .map(digest -> ModelStore.get(build.cache(), digest));
-    try (NativeModel library = NativeModel.open(file)) {
-      return trials.isEmpty()
-          ? "loaded; no small inputs fit the model"
-          : trials.stream().map(trial -> trial.run(library, reference)).collect(joining("; "));
+    if (trials.isEmpty()) {
+      NativeModel.open(file).close();
+      return "loaded; no small inputs fit the model";
     }
+    List<String> outcomes = new ArrayList<>();
+    for (Trial trial : trials) {
+      // Loaded anew, so that each trial starts from the initial state.
+      try (NativeModel library = NativeModel.open(file)) {
+        outcomes.add(trial.run(library, reference));
+      }
+    }
+    return String.join("; ", outcomes);
   }
 
   private static Manifest.Entry describe(Signature signature) {
