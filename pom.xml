@@ -25,6 +25,8 @@
     <llvm.version>20.1.7-1.5.12</llvm.version>
     <protobuf.version>4.33.2</protobuf.version>
     <native.platform>linux-x86_64</native.platform>
+    <!-- The launcher builds elsewhere, so that its classes never let a lint run find nothing to do. -->
+    <build.folder>target</build.folder>
   </properties>
 
   <dependencyManagement>
@@ -71,6 +73,8 @@
   </dependencies>
 
   <build>
+    <directory>${project.basedir}/${build.folder}</directory>
+    <finalName>${project.artifactId}</finalName>
     <pluginManagement>
       <plugins>
         <plugin>
@@ -98,6 +102,8 @@
               <!-- Cloud SDKs would otherwise probe a metadata address. -->
               <AWS_EC2_METADATA_DISABLED>true</AWS_EC2_METADATA_DISABLED>
               <NO_GCE_CHECK>true</NO_GCE_CHECK>
+              <!-- As in the launcher: Java decodes file names by the locale. -->
+              <LC_ALL>C.UTF-8</LC_ALL>
             </environmentVariables>
           </configuration>
         </plugin>

@@ -6,7 +6,6 @@ import java.util.function.Predicate;
 import org.apache.beam.runners.direct.DirectOptions;
 import org.apache.beam.runners.direct.DirectRunner;
 import org.apache.beam.runners.flink.FlinkPipelineOptions;
-import org.apache.beam.runners.flink.FlinkRunner;
 import org.apache.beam.sdk.options.PipelineOptions;
 import org.apache.beam.sdk.options.PipelineOptionsFactory;
 
@@ -20,10 +19,21 @@ public record Runner(PipelineOptions options, boolean isCluster) {
   public static final Set<String> COMMON_OPTIONS =
       Set.of("--flinkMaster", "--parallelism", "--targetParallelism", "--jobName");
 
+  private static final String RUNNER = "--runner=";
   private static final List<String> EMBEDDED_FLINK = List.of("[auto]", "[local]", "[collection]");
 
   /** Throws {@link IllegalArgumentException} for an option that Beam does not know. */
   public static Runner of(List<String> arguments, boolean wait) {
+    arguments.stream()
+        .filter(given -> given.startsWith(RUNNER))
+        .map(given -> given.substring(RUNNER.length()))
+        .filter(
+            name -> !name.matches("(?i)(org\\.apache\\.beam\\.[\\w.]+\\.)?(direct|flink)(runner)?"))
+        .forEach(
+            name -> {
+              throw new IllegalArgumentException(
+                  "--runner must be DirectRunner or FlinkRunner in this release, not " + name);
+            });
     PipelineOptions options =
         PipelineOptionsFactory.fromArgs(arguments.toArray(String[]::new)).withValidation().create();
     Predicate<String> unset =
@@ -42,18 +52,15 @@ public record Runner(PipelineOptions options, boolean isCluster) {
       }
       return new Runner(options, false);
     }
-    if (options.getRunner().equals(FlinkRunner.class)) {
-      FlinkPipelineOptions flink = options.as(FlinkPipelineOptions.class);
-      boolean cluster = !EMBEDDED_FLINK.contains(flink.getFlinkMaster());
-      if (!cluster && unset.test("parallelism")) {
-        flink.setParallelism(processors);
-      }
-      if (!wait) {
-        flink.setAttachedMode(false);
-      }
-      return new Runner(options, cluster);
+
+    FlinkPipelineOptions flink = options.as(FlinkPipelineOptions.class);
+    boolean cluster = !EMBEDDED_FLINK.contains(flink.getFlinkMaster());
+    if (!cluster && unset.test("parallelism")) {
+      flink.setParallelism(processors);
     }
-    throw new IllegalArgumentException(
-        "--runner must be DirectRunner or FlinkRunner, not " + options.getRunner().getSimpleName());
+    if (!wait) {
+      flink.setAttachedMode(false);
+    }
+    return new Runner(options, cluster);
   }
 }

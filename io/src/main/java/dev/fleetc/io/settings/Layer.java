@@ -24,7 +24,7 @@ public record Layer(Map<String, Object> values) {
   private static final List<String> CALIBRATIONS =
       List.of("auto", "min-max", "average-min-max", "percentile", "entropy", "mse");
   private static final List<String> METHODS =
-      Stream.concat(Stream.of("none"), Variant.names().stream().skip(1)).toList();
+      Stream.concat(Stream.of(Settings.Spec.NONE), Variant.names().stream().skip(1)).toList();
 
   private static final Map<String, Function<YamlValue, Object>> KEYS =
       ImmutableMap.of(

@@ -31,7 +31,9 @@ public record Settings(
     List<Spec> specs) {
 
   /** A method for the functions whose name, or whose source node's, matches the expression. */
-  public record Spec(String match, String method) {}
+  public record Spec(String match, String method) {
+    public static final String NONE = "none";
+  }
 
   public static final List<String> LATEST = List.of("latest");
   public static final List<String> ALL = List.of("all");
@@ -78,9 +80,10 @@ public record Settings(
     if (maxTop1Drop != null) {
       missing.add("quantization.max_top1_drop");
     }
-    if (!specs.isEmpty()) {
-      missing.add("quantization.specs");
-    }
+    specs.stream()
+        .map(Spec::method)
+        .filter(method -> !method.equals(Spec.NONE) && !Variant.named(method).isImplemented())
+        .forEach(method -> missing.add("the method " + method + " in quantization.specs"));
     return missing.stream().findFirst().map(what -> what + " is not implemented in this release");
   }
 }

@@ -34,7 +34,8 @@ import org.yaml.snakeyaml.reader.UnicodeReader;
  * named {@code no}.
  */
 record YamlValue(String file, String key, Node node) {
-  private static final int MAX_DEPTH = 50;
+  /** Of `<<` merges, whose work could otherwise double with each level. */
+  private static final int MAX_DEPTH = 8;
 
   /** The file's document; nothing for an empty one. */
   static Optional<YamlValue> parse(String file, byte[] bytes) {

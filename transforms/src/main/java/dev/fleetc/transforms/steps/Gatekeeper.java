@@ -27,15 +27,18 @@ public final class Gatekeeper {
           Model model = ModelStore.get(build.cache(), job.getOptimized());
           boolean apart = !version.evaluation().isEmpty();
           List<String> files = apart ? version.evaluation() : version.calibration();
+          Specs specs = Specs.apply(version.settings().specs(), model);
           Gate.Result result =
               Gate.run(
                   model,
                   Calibrator.ranges(job.getStatistics()),
                   new SampleSet(build, files, model.main(), scratch).all(),
                   new HostEngine(job, ledger, scratch),
-                  version.settings().minSqnrDb());
+                  version.settings().minSqnrDb(),
+                  specs.keptInFloat()::contains);
           Report report = result.report();
           List<String> warnings = warnings(report);
+          warnings.addAll(specs.warnings());
           Job.Builder next =
               job.toBuilder()
                   .clearShards()

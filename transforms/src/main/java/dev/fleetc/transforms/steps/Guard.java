@@ -69,6 +69,11 @@ final class Guard {
       if (link instanceof StoreException store) {
         throw store;
       }
+      // Java has no type for a full disk, which says nothing about the model.
+      if (link instanceof IOException full
+          && String.valueOf(full.getMessage()).contains("No space left on device")) {
+        throw new StoreException("write to", temporaryFolder(), full);
+      }
     }
     ModelException known = asModelException(fault);
     LOG.debug("{} failed", file, fault);
@@ -111,12 +116,16 @@ final class Guard {
     }
   }
 
+  private static Location temporaryFolder() {
+    return Location.of(System.getProperty("java.io.tmpdir"));
+  }
+
   private record Scratch(Path folder) implements AutoCloseable {
     static Scratch create() {
       try {
         return new Scratch(Files.createTempDirectory("fleetc"));
       } catch (IOException e) {
-        throw new StoreException("write to", Location.of(System.getProperty("java.io.tmpdir")), e);
+        throw new StoreException("write to", temporaryFolder(), e);
       }
     }
 

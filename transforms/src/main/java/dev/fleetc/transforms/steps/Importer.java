@@ -57,7 +57,7 @@ public final class Importer {
   private final Location file;
   private final SortedSet<String> sideFiles = new TreeSet<>();
 
-  private Importer(Build build, Source source, Ledger ledger) {
+  Importer(Build build, Source source, Ledger ledger) {
     this.build = build;
     this.ledger = ledger;
     this.planner = new Planner(build, source);
@@ -100,15 +100,13 @@ public final class Importer {
           Guard.run(
               version.file(),
               file.isLocal() ? new File(file.uri()).length() : 0,
-              scratch -> prepare(open.values(), scratch),
+              scratch -> prepare(open.values(), load(scratch), scratch),
               cause -> open.values().stream().map(job -> Jobs.failed(job, cause)).toList()));
     }
     return jobs;
   }
 
-  private List<Job> prepare(Collection<Job> jobs, Path scratch) throws IOException {
-    Progress.current().working("importing", version.model() + "/" + version.version());
-    Model imported = load(scratch);
+  List<Job> prepare(Collection<Job> jobs, Model imported, Path scratch) throws IOException {
     long weightBytes = weightBytes(imported);
     Model optimized = Passes.optimize(imported);
     List<Job> prepared = new ArrayList<>();
@@ -163,6 +161,7 @@ public final class Importer {
   }
 
   private Model load(Path scratch) throws IOException {
+    Progress.current().working("importing", version.model() + "/" + version.version());
     planner.fingerprints().pin(file);
     Path local = file.toLocal(scratch).orElseThrow(() -> Repository.missing(version.file()));
     SideFiles fetched =

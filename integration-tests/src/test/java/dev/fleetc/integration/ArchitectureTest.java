@@ -1,0 +1,84 @@
+package dev.fleetc.integration;
+
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static com.tngtech.archunit.library.Architectures.layeredArchitecture;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.core.importer.ImportOption;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Holds the arrows between the modules. */
+class ArchitectureTest {
+  private static final JavaClasses CODE =
+      new ClassFileImporter()
+          .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
+          .withImportOption(location -> !location.contains("-tests.jar"))
+          .importPackages("dev.fleetc");
+
+  @Test
+  void modulesUseOnlyThoseBelowThem() {
+    layeredArchitecture()
+        .consideringOnlyDependenciesInLayers()
+        .layer("compiler-core")
+        .definedBy("dev.fleetc.compiler..")
+        .layer("io")
+        .definedBy("dev.fleetc.io..")
+        .layer("transforms")
+        .definedBy("dev.fleetc.transforms..")
+        .layer("runners-config")
+        .definedBy("dev.fleetc.runners..")
+        .layer("pipeline")
+        .definedBy("dev.fleetc.pipeline..", "dev.fleetc.cli..")
+        .whereLayer("compiler-core")
+        .mayNotAccessAnyLayer()
+        .whereLayer("io")
+        .mayOnlyAccessLayers("compiler-core")
+        .whereLayer("transforms")
+        .mayOnlyAccessLayers("io", "compiler-core")
+        .whereLayer("runners-config")
+        .mayNotAccessAnyLayer()
+        .ensureAllClassesAreContainedInArchitecture()
+        .check(CODE);
+  }
+
+  @ParameterizedTest(name = "{0}")
+  @CsvSource({
+    "the compiler knows no Beam, dev.fleetc.compiler.., org.apache.beam.., none",
+    "the compiler knows no model format, dev.fleetc.compiler.., com.google.protobuf.., none",
+    "in io only the store knows Beam, dev.fleetc.io.., org.apache.beam.., dev.fleetc.io.store..",
+    "the steps' logic knows no Beam, dev.fleetc.transforms.steps.., org.apache.beam.., none",
+    "only the steps call the compiler, dev.fleetc.transforms.., dev.fleetc.compiler.., dev.fleetc.transforms.steps..",
+    "only runners-config knows a runner, dev.fleetc.., org.apache.beam.runners.., dev.fleetc.runners..",
+    "formats stay behind the importers' seam, dev.fleetc.., dev.fleetc.io.onnx.., dev.fleetc.io.."
+  })
+  void forbids(String rule, String user, String used, String exception) {
+    noClasses()
+        .that()
+        .resideInAPackage(user)
+        .and()
+        .resideOutsideOfPackage(exception)
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage(used)
+        .because(rule)
+        .check(CODE);
+  }
+
+  @Test
+  void nothingOnTheClassPathCanAskACloudForCredentials() {
+    for (String client :
+        List.of(
+            "com.google.auth.oauth2.ComputeEngineCredentials",
+            "software.amazon.awssdk.core.SdkClient",
+            "com.amazonaws.util.EC2MetadataUtils")) {
+      assertThat(ClassLoader.getSystemResource(client.replace('.', '/') + ".class"))
+          .as(client)
+          .isNull();
+    }
+  }
+}

@@ -1,0 +1,107 @@
+package dev.fleetc.integration;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.fleetc.io.store.Location;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class CommandLineTest {
+  @TempDir Path folder;
+  private Fleet fleet;
+
+  @BeforeEach
+  void oneModel() {
+    fleet = Fleet.in(folder);
+    fleet.put("vision/net/1/model.onnx", Models.dense(1));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          --targets amr64                   | the nearest is `arm64`
+          --targets s390x                   | s390x is not implemented
+          --variants original,int8-dynamic  | int8-dynamic is not implemented
+          --selftest                        | --selftest is not implemented
+          --varaints int8                   | the nearest is `--variants`
+          --models net                      | the nearest is `vision/net`
+          --config absent.yaml              | absent.yaml is missing
+          --cache s3://bucket/cache         | no file system for s3://
+          --cache gs://bucket/cache         | no file system for gs://
+          --run-id ../up                    | --run-id must be
+          --no-wait                         | --no-wait needs a cluster
+          --runner=Dataflow                 | --runner must be DirectRunner or FlinkRunner
+          --flinkMaster=127.0.0.1:1         | needs --runner=FlinkRunner
+          --dry-run --runner=FlinkRunner --flinkMaster=127.0.0.1:1 | name the targets
+          stray                             | unexpected argument
+          """)
+  void aWrongCommandLineWritesNothing(String flags, String message) {
+    assertThat(fleet.build(2, (Object[]) flags.split(" ", -1)).err()).contains(message);
+    assertThat(folder.resolve("out")).doesNotExist();
+  }
+
+  @Test
+  void aWrongFleetFileOrRepositoryWritesNothing() throws IOException {
+    Path config =
+        Files.writeString(folder.resolve("fleet.yaml"), "models:\n  other: {skipp: true}");
+
+    assertThat(fleet.build(2, "--config", config).err())
+        .contains("fleet.yaml:2: unknown key `skipp`");
+    assertThat(new Fleet(Location.of(folder.resolve("absent")), fleet.output()).build(2).err())
+        .contains("does not exist");
+    assertThat(fleet.to(folder.resolve("models")).build(2).err())
+        .contains("must not be the repository");
+    assertThat(fleet.build(0, "--dry-run").out())
+        .containsPattern("original +build +not published yet");
+    assertThat(folder.resolve("out")).doesNotExist();
+  }
+
+  @Test
+  void aStoreThatCannotBeWrittenFailsTheRun() throws IOException {
+    Path file = Files.writeString(folder.resolve("file"), "");
+
+    assertThat(fleet.build(3, "--cache", file.resolve("cache")).err())
+        .contains("the run failed: cannot write " + file);
+    assertThat(folder.resolve("out/_runs/latest.json")).doesNotExist();
+  }
+
+  @Test
+  void inspectShowsAModelWithItsSettings() {
+    fleet.put("vision/net/fleetc.yaml", "inputs: {x: [5, 4, 32]}");
+    fleet.put("odd.onnx", Models.unary("Frobnicate"));
+
+    for (String path : List.of("vision/net", "vision/net/1", "vision/net/1/model.onnx")) {
+      Fleet.Result result = Fleet.fleetc("inspect", fleet.repository().resolve(path));
+      assertThat(result.status()).isZero();
+      assertThat(result.out()).contains("f32[5, 4, 32]", "MatMul", "multiply-adds: 20.5 k");
+    }
+    Fleet.Result odd = Fleet.fleetc("inspect", fleet.repository().resolve("odd.onnx"));
+    assertThat(odd.status()).isEqualTo(1);
+    assertThat(odd.out()).containsPattern("UNSUPPORTED: .*Frobnicate");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"build", "inspect", "run", "bench", "targets"})
+  void everyCommandHasHelp(String command) {
+    Fleet.Result help = Fleet.fleetc(command, "--help");
+
+    assertThat(help.status()).isZero();
+    assertThat(help.out()).startsWith("Usage: fleetc " + command);
+  }
+
+  @Test
+  void targetsMarksTheHost() {
+    assertThat(Fleet.fleetc("targets").out()).containsPattern(Fleet.HOST + " .*yes \\(host\\)");
+    assertThat(Fleet.fleetc().status()).isEqualTo(2);
+  }
+}

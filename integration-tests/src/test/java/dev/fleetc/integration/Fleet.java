@@ -1,0 +1,150 @@
+package dev.fleetc.integration;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.stream.Collectors.joining;
+import static java.util.stream.Collectors.toMap;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import com.google.common.collect.Streams;
+import dev.fleetc.cli.Main;
+import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.io.output.ArtifactRow;
+import dev.fleetc.io.output.FunctionRow;
+import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.store.Location;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.io.UncheckedIOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+
+/** A repository and an output, and the command line run on them in this process. */
+record Fleet(Location repository, Location output) {
+  static final String HOST = Targets.host().name();
+
+  record Result(int status, String out, String err) {}
+
+  static Fleet in(Path folder) {
+    return new Fleet(Location.of(folder.resolve("models")), Location.of(folder.resolve("out")));
+  }
+
+  static Result fleetc(Object... arguments) {
+    StringWriter out = new StringWriter();
+    StringWriter err = new StringWriter();
+    int status =
+        Main.run(
+            new PrintWriter(out),
+            new PrintWriter(err),
+            Stream.of(arguments).map(Object::toString).toArray(String[]::new));
+    return new Result(status, out.toString(), err.toString());
+  }
+
+  Fleet to(Path otherOutput) {
+    return new Fleet(repository, Location.of(otherOutput));
+  }
+
+  void put(String path, byte[] bytes) {
+    repository.resolve(path).write(bytes);
+  }
+
+  void put(String path, String text) {
+    put(path, text.getBytes(UTF_8));
+  }
+
+  /** A model with enough samples for several shards. */
+  void putDense(String name, int seed) {
+    put(name + "/1/model.onnx", Models.dense(seed));
+    put(name + "/calibration/a.npz", Models.samples(100, seed));
+    put(name + "/calibration/b.npz", Models.samples(100, -seed));
+  }
+
+  /** Builds, and checks the exit status. */
+  Result build(int status, Object... flags) {
+    Result result =
+        fleetc(
+            Stream.concat(
+                    Stream.of("build", "--repository", repository, "--output", output),
+                    Stream.of(flags))
+                .toArray());
+    assertThat(result.status).as("%s%s", result.out, result.err).isEqualTo(status);
+    return result;
+  }
+
+  /** Reads by the documented names, and not through the program's own records. */
+  JsonNode json(String path) {
+    try {
+      return new ObjectMapper().readTree(output.resolve(path).readBytes().orElseThrow());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  JsonNode summary() {
+    return json("_runs/latest.json");
+  }
+
+  /** The last run's built, unchanged, skipped and failed artifacts. */
+  List<Integer> counts() {
+    return Stream.of("built", "unchanged", "skipped", "failed")
+        .map(status -> summary().get("artifacts").get(status).intValue())
+        .toList();
+  }
+
+  int compiled() {
+    return summary().get("functions").get("compiled").intValue();
+  }
+
+  /** The last run's failures by model, each as its code and its message. */
+  Map<String, String> failures() {
+    return Streams.stream(summary().get("failures"))
+        .collect(
+            toMap(
+                f -> f.get("model").textValue(),
+                f -> f.get("code").textValue() + " " + f.get("message").textValue()));
+  }
+
+  List<ArtifactRow> artifactRows() {
+    return ArtifactRow.TABLE.read(
+        new OutputLayout(output).artifactRows(summary().get("run").textValue()));
+  }
+
+  List<FunctionRow> functionRows() {
+    return FunctionRow.TABLE.read(
+        new OutputLayout(output).functionRows(summary().get("run").textValue()));
+  }
+
+  /** The digest of every published file. */
+  Map<String, String> published() {
+    return output.list(path -> !path.startsWith("_")).stream()
+        .collect(toMap(path -> path, path -> output.resolve(path).digest().orElseThrow()));
+  }
+
+  /** What current.json lists, after following it to every file as a server would. */
+  List<String> current(String model) {
+    List<String> entries = new ArrayList<>();
+    for (JsonNode entry : json(model + "/current.json").get("artifacts")) {
+      String artifact =
+          Stream.of("version", "target", "variant")
+              .map(key -> entry.get(key).textValue())
+              .collect(joining("/"));
+      String folder = model + "/" + artifact + "/";
+      assertThat(output.resolve(folder + "manifest.json").digest())
+          .hasValue(entry.get("manifest_digest").textValue());
+      assertThat(json(folder + "manifest.json").get("files").properties())
+          .hasSize(3)
+          .allSatisfy(
+              file ->
+                  assertThat(output.resolve(folder + file.getKey()).digest())
+                      .hasValue(file.getValue().textValue()));
+      entries.add(
+          artifact.replace(HOST, "host") + (entry.get("stale").booleanValue() ? " stale" : ""));
+    }
+    return entries;
+  }
+}
