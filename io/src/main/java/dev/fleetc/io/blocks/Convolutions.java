@@ -5,7 +5,6 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Window;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
 
 /** Convolutions of [n, spatial..., c] with filters [o, window..., c / groups]. */
@@ -28,24 +27,11 @@ public final class Convolutions {
     List<Window> plain = new ArrayList<>();
     for (int axis = 1; axis <= windows.size(); axis++) {
       Window window = windows.get(axis - 1);
-      spread = spread(b, spread, axis, window.stride());
+      spread = Spacing.following(b, spread, b.scalar(x.dtype(), 0), axis, window.stride() - 1);
       mirrored = Slices.reverse(b, mirrored, axis);
       Dim before = Dim.of(window.span() - 1).minus(window.padBefore());
       plain.add(new Window(window.size(), 1, window.dilation(), before));
     }
     return b.convolution(spread, mirrored, plain, groups, sizes);
-  }
-
-  /** Follows each element with stride - 1 zeros. */
-  private static Node spread(Builder b, Node x, int axis, int stride) {
-    if (stride == 1) {
-      return x;
-    }
-    List<Dim> none = Collections.nCopies(x.rank() + 1, Dim.ZERO);
-    List<Dim> after = new ArrayList<>(none);
-    after.set(axis + 1, Dim.of(stride - 1));
-    Node padded =
-        b.pad(Shapes.unsqueeze(b, x, List.of(axis + 1)), b.scalar(x.dtype(), 0), none, after);
-    return b.reshape(padded, x.type().withDim(axis, x.dim(axis).times(stride)).dims());
   }
 }
