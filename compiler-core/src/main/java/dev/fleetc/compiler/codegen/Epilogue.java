@@ -37,6 +37,26 @@ final class Epilogue {
     return cost;
   }
 
+  /** Prefetches what {@link #store} will write, and the operands as large as that. */
+  void prefetch(Frame frame, Scope scope) {
+    frame.code().prefetch(address(frame, frame.output(), result, scope.resolve(offset)));
+    for (Element part : result.parts()) {
+      if (part.form() instanceof Element.Load load && load.offset().equals(offset)) {
+        frame
+            .code()
+            .prefetch(address(frame, frame.tensor(load.parameter()), part, scope.resolve(offset)));
+      }
+    }
+  }
+
+  private static Value address(Frame frame, Value base, Element element, Dim offset) {
+    return frame.address(base, Arithmetic.stored(element.dtype()), Memory.atLane(offset, 0));
+  }
+
+  int resultBytes() {
+    return result.dtype().bytes();
+  }
+
   void store(Frame frame, Value sums, Scope scope) {
     scope.remember(sum, scope.lanes().fit(frame.code(), sums));
     new ElementEmitter(frame).store(result, offset, scope);

@@ -3,10 +3,12 @@ package dev.fleetc.compiler.codegen;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
+import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiFunction;
+import java.util.function.IntConsumer;
 import java.util.stream.IntStream;
 
 /** The micro-kernel: rows by vectors of sums, held in registers while the depth goes by. */
@@ -65,14 +67,16 @@ final class RegisterTile {
    * @param rows each row's first input
    * @param stride from one input to the next, which is 1 for integers
    * @param weights the run's first packed step
+   * @param eachRound is told how many steps one round of the loop makes
    */
-  void accumulate(List<Value> rows, Dim run, Dim stride, Value weights) {
+  void accumulate(List<Value> rows, Dim run, Dim stride, Value weights, IntConsumer eachRound) {
     int depth = products.depth();
     Dim steps = run.floorDiv(depth);
     int unroll = steps.isConstant() ? unrolling((int) steps.value()) : 1;
     frame.loop(
         steps.floorDiv(unroll),
         round -> {
+          eachRound.accept(unroll);
           for (int i = 0; i < unroll; i++) {
             step(rows, round.times(unroll).plus(i), stride, depth, weights);
           }
@@ -100,6 +104,7 @@ final class RegisterTile {
       loaded.add(products.weights(code, frame.address(weights, operand, offset), lanes));
     }
     for (int r = 0; r < rows.size(); r++) {
+      int row = r;
       Value run =
           code.load(
               operand.lanes(count),
@@ -113,6 +118,9 @@ final class RegisterTile {
         }
         code.set(sums.get(r * vectors + v), sum);
       }
+      code.fence(
+          frame.vectors().registerClass(),
+          Builder.axes(vectors).stream().map(v -> sum(row, v)).toList());
     }
   }
 }

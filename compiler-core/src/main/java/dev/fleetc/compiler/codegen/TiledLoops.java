@@ -10,11 +10,14 @@ import dev.fleetc.compiler.ir.Function;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiFunction;
+import java.util.function.IntConsumer;
 
 /** The loops around the register tile: over blocks of rows, panels, slabs and tiles. */
 final class TiledLoops {
   /** A tile whose epilogues have more instructions than this in all loops over its rows. */
   private static final int UNROLLED_EPILOGUE = 480;
+
+  private static final int CACHE_LINE = 64;
 
   /** Where the parts of a task's scratch memory start. The table of rows is at 0. */
   record Scratch(Dim zeros, Dim partialSums, Dim panel, Dim end) {
@@ -174,16 +177,55 @@ final class TiledLoops {
         rest.isConstant()
             ? List.of(tiling.rows(), (int) rest.value())
             : List.of(tiling.rows(), 2, 1);
+    IntConsumer prefetcher = weightPrefetcher(panel, slab);
     Dim next = panel.block().from();
     for (int height :
         heights.stream().filter(h -> h > 0 && h <= tiling.rows()).distinct().toList()) {
       Dim end = frame.fix(next.plus(panel.block().to().minus(next).floorDiv(height).times(height)));
-      frame.loop(new Frame.Range(next, end), height, row -> tile(panel, slab, row, height));
+      frame.loop(
+          new Frame.Range(next, end), height, row -> tile(panel, slab, row, height, prefetcher));
       next = end;
     }
   }
 
-  private void tile(Panel panel, Dim slab, Dim row, int height) {
+  /**
+   * Fetches the weights that follow this slab, evenly over the steps of all of its tiles. Otherwise
+   * the first tile of each slab would wait for memory while the others leave it idle.
+   */
+  private IntConsumer weightPrefetcher(Panel panel, Dim slab) {
+    if (!tiling.streamsWeights()) {
+      return steps -> {};
+    }
+    long stepBytes = (long) panel.vectors() * tiling.unit().bytes();
+    Dim slabBytes = tiling.packedSteps().times(stepBytes).floorDiv(tiling.slabs());
+    Dim tiles = panel.block().to().minus(panel.block().from()).ceilDiv(tiling.rows());
+    Dim advance = frame.fix(ceilDiv(Dim.of(stepBytes), frame.fix(tiles)));
+    Code.Variable ahead =
+        code.variable(frame.address(panel.weights(), Scalar.I8, slab.plus(1).times(slabBytes)));
+    return steps -> {
+      code.prefetch(code.get(ahead));
+      code.set(
+          ahead,
+          frame.address(code.get(ahead), Scalar.I8, advance.times(steps).min(Dim.of(CACHE_LINE))));
+    };
+  }
+
+  /** A result too large for the cache is fetched while its sums are made. */
+  private void prefetchResult(Panel panel, Dim row, int height) {
+    long bytes = shape.node().type().count().bounds().max();
+    if (bytes < tiling.unit().l2Bytes() / 2 / epilogue.resultBytes() || tiling.slabs() > 1) {
+      return;
+    }
+    int vectorsInLine = Math.max(1, CACHE_LINE / (tiling.lanes() * epilogue.resultBytes()));
+    for (int r = 0; r < height; r++) {
+      for (int v = 0; v < panel.vectors(); v += vectorsInLine) {
+        epilogue.prefetch(frame, scope(panel, row.plus(r), v));
+      }
+    }
+  }
+
+  private void tile(Panel panel, Dim slab, Dim row, int height, IntConsumer prefetcher) {
+    prefetchResult(panel, row, height);
     int slabs = tiling.slabs();
     int vectors = panel.vectors();
     Products products = tiling.products();
@@ -220,7 +262,8 @@ final class TiledLoops {
               run,
               inputs.stride(),
               frame.address(
-                  panel.weights(), Scalar.I8, step.times((long) vectors * tiling.unit().bytes())));
+                  panel.weights(), Scalar.I8, step.times((long) vectors * tiling.unit().bytes())),
+              prefetcher);
         });
     frame.branch(
         List.of(slab.plus(1L - slabs)),

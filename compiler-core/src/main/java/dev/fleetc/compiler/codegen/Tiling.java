@@ -113,12 +113,17 @@ record Tiling(
             .orElse(1);
   }
 
+  /** Whether the weights are constants too large to stay in cache from block to block. */
+  boolean streamsWeights() {
+    return shape.hasConstantWeights() && packedBytes().value() > unit.l2Bytes() / 4;
+  }
+
   /** The most rows in a block. */
   int blockRows() {
     long rowBytes = run.estimate(LoopPlan.TYPICAL_SIZE) * taps * products.operand().bits() / 8;
     // Small weights stay in L2, so the block can be small enough for L1. Otherwise each block
     // streams or packs them again, and should be as large as L2 allows.
-    boolean small = shape.hasConstantWeights() && packedBytes().value() <= unit.l2Bytes() / 4;
+    boolean small = shape.hasConstantWeights() && !streamsWeights();
     long fitting = (small ? unit.l1Bytes() / 2 : unit.l2Bytes() / 2) / Math.max(1, rowBytes);
     long tiles = Math.max(small ? 4 : 16, Math.min(fitting / rows, small ? 16 : 48));
     return (int) Math.min(tiles, allRows().ceilDiv(rows).bounds().max()) * rows;

@@ -31,6 +31,7 @@ public record Target(
    *
    * @param bytes the width of a register
    * @param registers how many there are
+   * @param registerClass their name in the constraints of inline assembly
    * @param masks whether loads and stores of some lanes are as cheap as whole ones
    * @param floatTile the largest register tile of a float product
    * @param integerTile the largest register tile of a quantized product
@@ -39,6 +40,7 @@ public record Target(
   public record Vectors(
       int bytes,
       int registers,
+      String registerClass,
       boolean masks,
       Tile floatTile,
       Tile integerTile,

@@ -36,6 +36,7 @@ public final class Targets {
           new Vectors(
               16,
               16,
+              "v",
               false,
               new Tile(6, 2, 10),
               new Tile(6, 2, 8),
@@ -56,6 +57,7 @@ public final class Targets {
           new Vectors(
               32,
               16,
+              "v",
               false,
               new Tile(8, 2, 12),
               new Tile(6, 2, 8),
@@ -70,12 +72,13 @@ public final class Targets {
           X86,
           "x86-64",
           "x86-64-v4",
-          "+avx512vnni,+evex512",
+          "+avx512vnni,+evex512,+fast-dpwssd",
           words(V3_FLAGS + " avx512f avx512bw avx512cd avx512dq avx512vl avx512_vnni"),
           LITTLE_ENDIAN,
           new Vectors(
               64,
               32,
+              "v",
               true,
               new Tile(8, 4, 24),
               new Tile(8, 4, 24),
@@ -96,6 +99,7 @@ public final class Targets {
           new Vectors(
               16,
               32,
+              "w",
               false,
               new Tile(8, 4, 20),
               new Tile(8, 4, 16),

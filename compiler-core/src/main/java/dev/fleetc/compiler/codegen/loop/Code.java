@@ -182,6 +182,22 @@ public final class Code {
     issue(new Instruction(Opcode.STORE, "", Scalar.VOID.lanes(1), List.of(value, address)));
   }
 
+  /**
+   * Has the values computed, into registers of the given class, before any later load. It costs no
+   * instruction, and stops LLVM from interleaving so much work that it spills.
+   */
+  public void fence(String registerClass, List<Value> values) {
+    issue(new Instruction(Opcode.FENCE, registerClass, Scalar.VOID.lanes(1), values));
+  }
+
+  /** Asks for a line of memory to be brought into the cache. Any address is safe. */
+  public void prefetch(Value address) {
+    Value read = Value.integer(Scalar.I32, 0);
+    Value keepNear = Value.integer(Scalar.I32, 3);
+    Value data = Value.integer(Scalar.I32, 1);
+    intrinsic("prefetch", Scalar.VOID.lanes(1), address, read, keepNear, data);
+  }
+
   private List<Value> fit(Value... operands) {
     int lanes = Arrays.stream(operands).mapToInt(Value::lanes).max().orElseThrow();
     return Arrays.stream(operands).map(x -> splat(x, lanes)).toList();

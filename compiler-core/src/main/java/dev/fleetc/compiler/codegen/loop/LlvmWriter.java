@@ -98,6 +98,12 @@ final class LlvmWriter {
       case LOAD -> "load " + shape + ", " + first + alignment(shape);
       case READ_ONLY_LOAD ->
           "load " + shape + ", " + first + alignment(shape) + ", !invariant.load !0";
+      case FENCE ->
+          "call void asm sideeffect \"\", \""
+              + (detail + ",").repeat(operands.size())
+              + "~{memory}\"("
+              + list(operands)
+              + ")";
       case STORE -> "store " + list(operands) + alignment(first.shape());
     };
   }

@@ -19,7 +19,9 @@ sealed interface Statement {
     LOAD,
     /** A load of memory that nothing writes while the kernel runs. */
     READ_ONLY_LOAD,
-    STORE
+    STORE,
+    /** The detail is the class of register that holds the operands. */
+    FENCE
   }
 
   record Instruction(Opcode opcode, String detail, Shape shape, List<Value> operands) {}
