@@ -11,11 +11,9 @@ import java.util.List;
 /** The scalar functions on any number of lanes, with none of LLVM's undefined cases. */
 final class Arithmetic {
   private final Code code;
-  private final Transcendentals transcendentals;
 
   Arithmetic(Code code) {
     this.code = code;
-    this.transcendentals = new Transcendentals(code);
   }
 
   /** How elements lie in memory. */
@@ -59,11 +57,12 @@ final class Arithmetic {
       case ADD, SUB, MUL -> code.op((real ? "f" : "") + function, x, y);
       case AND, OR, XOR -> code.op(function.toString(), x, y);
       case DIV -> real ? code.op("fdiv", x, y) : divide(x, y, in);
+      case REM -> real ? Remainder.of(real(x), real(y)).value() : remainder(x, y, in);
       case MIN -> unlessNaN(y, code.select(less(y, x, in), y, x));
       case MAX -> unlessNaN(y, code.select(less(x, y, in), y, x));
       case AT_MOST -> code.select(less(y, x, in), y, x);
       case AT_LEAST -> code.select(less(x, y, in), y, x);
-      case POW -> real ? transcendentals.pow(x, y) : power(x, y, in);
+      case POW -> real ? Powers.pow(real(x), real(y)).value() : power(x, y, in);
       case NEG -> real ? code.op("fneg", x) : code.op("sub", like(x, 0), x);
       case ABS ->
           real
@@ -71,24 +70,37 @@ final class Arithmetic {
               : code.select(less(x, like(x, 0), in), code.op("sub", like(x, 0), x), x);
       case FLOOR, CEIL, SQRT -> code.math(function.toString(), x);
       case ROUND -> code.math("roundeven", x);
-      case EXP -> transcendentals.exp(x);
-      case LOG -> transcendentals.log(x);
-      case TANH -> transcendentals.tanh(x);
-      case ERF -> transcendentals.erf(x);
-      case LOGISTIC -> transcendentals.logistic(x);
+      case CBRT -> Powers.cbrt(real(x)).value();
+      case EXP -> Transcendentals.exp(real(x)).value();
+      case EXPM1 -> Transcendentals.expm1(real(x)).value();
+      case LOG -> Transcendentals.log(real(x)).value();
+      case LOG1P -> Transcendentals.log1p(real(x)).value();
+      case TANH -> Transcendentals.tanh(real(x)).value();
+      case ERF -> Transcendentals.erf(real(x)).value();
+      case LOGISTIC -> Transcendentals.logistic(real(x)).value();
+      case SIN -> Trigonometry.sin(real(x)).value();
+      case COS -> Trigonometry.cos(real(x)).value();
+      case ATAN2 -> Trigonometry.atan2(real(x), real(y)).value();
       case NOT -> code.op("xor", x, like(x, -1));
+      case SHIFT_LEFT -> shift("shl", x, y);
+      case SHIFT_RIGHT ->
+          in.isSigned()
+              ? code.op("ashr", x, code.math("umin", y, like(y, in.bits() - 1)))
+              : shift("lshr", x, y);
+      case POPCOUNT -> code.math("ctpop", x);
+      case COUNT_LEADING_ZEROS -> leadingZeros(x);
       case EQ -> code.compare(real ? "oeq" : "eq", x, y);
       case LT -> less(x, y, in);
       case LE -> code.compare(order(in) + "le", x, y);
       case SELECT -> code.select(x, y, operands.get(2));
       case CONVERT -> convert(x, in, out);
+      case BITCAST -> code.reinterpret(x, held(out));
       case QUANTIZE -> quantize(code.op("fmul", x, y), operands.get(2), out);
       case DEQUANTIZE -> {
         Value steps =
             code.op("sub", convert(x, in, DType.I32), convert(operands.get(2), in, DType.I32));
         yield code.op("fmul", convert(steps, DType.I32, DType.F32), y);
       }
-      default -> throw new IllegalArgumentException("no code is generated for " + function);
     };
   }
 
@@ -122,15 +134,19 @@ final class Arithmetic {
     return code.select(code.compare("ult", magnitude, like(x, 1L << 53)), x, shortened);
   }
 
+  Value leadingZeros(Value x) {
+    return code.intrinsic("ctlz", x.shape(), x, Value.integer(Scalar.I1, 0));
+  }
+
   private Value quantize(Value scaled, Value zeroPoint, DType to) {
     Value offset = convert(zeroPoint, to, DType.F32);
     Value least = code.op("fsub", Value.real(Scalar.F32, (double) to.min()), offset);
     Value most = code.op("fsub", Value.real(Scalar.F32, (double) to.max()), offset);
     Value above = code.select(code.compare("ogt", scaled, least), scaled, least);
     Value clamped = code.select(code.compare("olt", above, most), above, most);
-    Value rounded = code.op("fadd", clamped, Value.real(Scalar.F32, Transcendentals.ROUNDER));
+    Value rounded = real(clamped).plus(real(clamped).rounder()).bits();
     return code.op(
-        "add", code.cast("trunc", code.reinterpret(rounded, Scalar.I32), held(to)), zeroPoint);
+        "add", code.cast("trunc", rounded, held(to)), zeroPoint);
   }
 
   private Value divide(Value x, Value y, DType type) {
@@ -140,6 +156,16 @@ final class Arithmetic {
     Value quotient = code.op(type.isSigned() ? "sdiv" : "udiv", x, safe);
     return code.select(
         byZero, like(x, 0), code.select(byMinusOne, code.op("sub", like(x, 0), x), quotient));
+  }
+
+  private Value remainder(Value x, Value y, DType type) {
+    return code.op("sub", x, code.op("mul", divide(x, y, type), y));
+  }
+
+  /** A shift that fills with zeros. */
+  private Value shift(String name, Value x, Value amount) {
+    Value inRange = code.compare("ult", amount, like(x, x.scalar().bits()));
+    return code.select(inRange, code.op(name, x, amount), like(x, 0));
   }
 
   /** By squaring. A negative exponent has its reciprocal raised, which is 1, -1 or 0. */
@@ -169,6 +195,10 @@ final class Arithmetic {
 
   private Value less(Value x, Value y, DType type) {
     return code.compare(order(type) + "lt", x, y);
+  }
+
+  private Real real(Value x) {
+    return new Real(code, x);
   }
 
   private static String order(DType type) {

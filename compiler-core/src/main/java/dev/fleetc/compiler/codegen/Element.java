@@ -115,9 +115,10 @@ final class Element {
   int cost() {
     if (form instanceof Apply apply) {
       return switch (apply.function()) {
-        case POW -> 100;
-        case TANH, ERF, LOG -> 28;
-        case EXP, LOGISTIC -> 16;
+        case POW, REM -> 100;
+        case SIN, COS, ATAN2, CBRT -> 50;
+        case TANH, ERF, LOG, LOG1P -> 28;
+        case EXP, EXPM1, LOGISTIC -> 16;
         case DIV, SQRT, QUANTIZE -> 6;
         default -> 1;
       };

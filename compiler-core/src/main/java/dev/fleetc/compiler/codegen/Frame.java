@@ -99,11 +99,7 @@ final class Frame {
 
   /** Makes the kernel return FLEETC_BAD_VALUE if any lane is true. */
   void failIf(Value condition) {
-    Value any =
-        condition.lanes() == 1
-            ? condition
-            : code.intrinsic("vector.reduce.or", Scalar.I1.lanes(1), condition);
-    code.set(failed, code.op("or", code.get(failed), any));
+    code.set(failed, code.op("or", code.get(failed), code.reduce("or", condition)));
   }
 
   /** A symbol for an i64 value that is not negative. */

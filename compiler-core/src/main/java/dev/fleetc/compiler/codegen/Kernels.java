@@ -3,6 +3,7 @@ package dev.fleetc.compiler.codegen;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.target.Target;
 import java.util.stream.Stream;
 
@@ -10,8 +11,16 @@ import java.util.stream.Stream;
 public final class Kernels {
   private Kernels() {}
 
-  /** The first tuned path that takes the function's contraction, or else plain loops. */
+  /** The result's own kernel, the first tuned path that takes the contraction, or plain loops. */
   public static Kernel of(Function function, Target target) {
+    Op op = function.result().op();
+    if (op instanceof Op.Scatter) {
+      return new ScatterKernel(function, target);
+    } else if (op instanceof Op.Sort) {
+      return new SortKernel(function, target);
+    } else if (op instanceof Op.Scan) {
+      return new ScanKernel(function, target);
+    }
     return function
         .contraction()
         .map(Contraction::new)

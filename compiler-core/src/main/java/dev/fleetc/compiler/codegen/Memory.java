@@ -37,10 +37,7 @@ final class Memory {
       Value address = lane(base, element, offset, 0);
       return lanes
           .mask()
-          .map(
-              m ->
-                  code.intrinsic(
-                      "masked.load", shape, address, align(element), m, Value.zero(shape)))
+          .map(m -> maskedLoad(shape, address, m))
           .orElseGet(() -> code.read(shape, address));
     }
     if (lanes.mask().isPresent() || stride.isEmpty()) {
@@ -58,6 +55,17 @@ final class Memory {
       result = code.insert(result, code.read(element.lanes(1), lane(base, element, offset, i)), i);
     }
     return result;
+  }
+
+  /** Reads consecutive elements of memory that the kernel writes too. */
+  Value readBack(Value base, Scalar element, Dim offset, Lanes lanes) {
+    Shape shape = element.lanes(lanes.count());
+    Value address = lane(base, element, offset, 0);
+    return lanes.mask().map(m -> maskedLoad(shape, address, m)).orElseGet(() -> code.load(shape, address));
+  }
+
+  private Value maskedLoad(Shape shape, Value address, Value mask) {
+    return code.intrinsic("masked.load", shape, address, align(shape.scalar()), mask, Value.zero(shape));
   }
 
   /** Two loads, of which the second ends at the last element, so that nothing past it is read. */

@@ -144,22 +144,21 @@ final class Scalars {
     };
   }
 
-  /** By the series whose terms all have one sign, and from 2 on by erfc's continued fraction. */
+  /** By Taylor's series, and from 1 on by the continued fraction of 1 - erf. */
   private static double erf(double x) {
-    if (!(Math.abs(x) < 2)) {
-      double fraction = Math.abs(x);
-      for (int k = 40; k > 0; k--) {
-        fraction = Math.abs(x) + k / 2.0 / fraction;
+    double size = Math.abs(x);
+    if (size < 1) {
+      double sum = 0;
+      for (int k = 20; k > 0; k--) {
+        sum = -x * x / k * (1.0 / (2 * k + 1) + sum);
       }
-      return Math.copySign(1 - StrictMath.exp(-x * x) / Math.sqrt(Math.PI) / fraction, x);
+      return 2 / Math.sqrt(Math.PI) * (x + x * sum);
     }
-    double sum = x;
-    double term = x;
-    for (int odd = 3; Math.abs(term) > 0x1p-54 * Math.abs(sum); odd += 2) {
-      term *= 2 * x * x / odd;
-      sum += term;
+    double fraction = size;
+    for (int k = (int) (20 + 200 / (x * x)); k > 0; k--) {
+      fraction = size + k / 2.0 / fraction;
     }
-    return 2 / Math.sqrt(Math.PI) * StrictMath.exp(-x * x) * sum;
+    return Math.copySign(1 - StrictMath.exp(-x * x) / Math.sqrt(Math.PI) / fraction, x);
   }
 
   private static Rule onIntegers(ScalarFn function, DType dtype) {

@@ -141,6 +141,8 @@ final class Fusion {
     }
     boolean repeats =
         op instanceof Op.Broadcast
+            // These run lane by lane at worst, so they take no more than arithmetic on indices.
+            || (node.isSequential() && index <= 1)
             || op instanceof Op.WindowReduce
             || (op instanceof Op.Gather && index == 0)
             || (op instanceof Op.Pad && index == 1)

@@ -116,6 +116,11 @@ public final class Code {
     return issue(new Instruction(Opcode.INTRINSIC, name, result, List.of(operands)));
   }
 
+  /** Combines all lanes, with one of LLVM's reductions such as or and smax. */
+  public Value reduce(String name, Value x) {
+    return x.lanes() == 1 ? x : intrinsic("vector.reduce." + name, x.scalar().lanes(1), x);
+  }
+
   public Value splat(Value x, int lanes) {
     if (x.lanes() == lanes) {
       return x;
