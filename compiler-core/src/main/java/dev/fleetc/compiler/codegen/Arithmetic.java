@@ -145,8 +145,7 @@ final class Arithmetic {
     Value above = code.select(code.compare("ogt", scaled, least), scaled, least);
     Value clamped = code.select(code.compare("olt", above, most), above, most);
     Value rounded = real(clamped).plus(real(clamped).rounder()).bits();
-    return code.op(
-        "add", code.cast("trunc", rounded, held(to)), zeroPoint);
+    return code.op("add", code.cast("trunc", rounded, held(to)), zeroPoint);
   }
 
   private Value divide(Value x, Value y, DType type) {

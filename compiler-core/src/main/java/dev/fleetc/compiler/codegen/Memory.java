@@ -61,11 +61,15 @@ final class Memory {
   Value readBack(Value base, Scalar element, Dim offset, Lanes lanes) {
     Shape shape = element.lanes(lanes.count());
     Value address = lane(base, element, offset, 0);
-    return lanes.mask().map(m -> maskedLoad(shape, address, m)).orElseGet(() -> code.load(shape, address));
+    return lanes
+        .mask()
+        .map(m -> maskedLoad(shape, address, m))
+        .orElseGet(() -> code.load(shape, address));
   }
 
   private Value maskedLoad(Shape shape, Value address, Value mask) {
-    return code.intrinsic("masked.load", shape, address, align(shape.scalar()), mask, Value.zero(shape));
+    return code.intrinsic(
+        "masked.load", shape, address, align(shape.scalar()), mask, Value.zero(shape));
   }
 
   /** Two loads, of which the second ends at the last element, so that nothing past it is read. */

@@ -170,7 +170,8 @@ record Real(Code code, Value value) {
     Value bits = times(Math.scalb(1.0, fractionBits())).where(tiny, this).bits();
     Value places = integer(fractionBits());
     Value e = code.op("ashr", code.op("sub", bits, constant(Math.sqrt(0.5)).bits()), places);
-    Value exponent = code.cast("trunc", code.select(tiny, code.op("sub", e, places), e), Scalar.I32);
+    Value exponent =
+        code.cast("trunc", code.select(tiny, code.op("sub", e, places), e), Scalar.I32);
     return new Parts(
         fromBits(code.op("sub", bits, code.op("shl", e, places))),
         with(code.cast("sitofp", exponent, value.scalar())));

@@ -28,7 +28,11 @@ final class ScanKernel extends SequentialKernel {
 
   @Override
   public Dim work() {
-    return result.type().count().times(3).floorDiv(laneLoop.isEmpty() ? 1 : target.vectors().lanes());
+    return result
+        .type()
+        .count()
+        .times(3)
+        .floorDiv(laneLoop.isEmpty() ? 1 : target.vectors().lanes());
   }
 
   @Override
@@ -74,10 +78,15 @@ final class ScanKernel extends SequentialKernel {
         i -> {
           Scope inner = scope.at(along, i);
           Value next = new ElementEmitter(frame).value(element, inner);
-          Value sum = arithmetic.apply(scan.function(), dtype, dtype, List.of(code.get(total), next));
+          Value sum =
+              arithmetic.apply(scan.function(), dtype, dtype, List.of(code.get(total), next));
           code.set(total, sum);
           new Memory(frame)
-              .write(arithmetic.toMemory(sum, dtype), frame.output(), inner.resolve(offset), inner.lanes());
+              .write(
+                  arithmetic.toMemory(sum, dtype),
+                  frame.output(),
+                  inner.resolve(offset),
+                  inner.lanes());
         });
   }
 }

@@ -43,7 +43,8 @@ final class ScatterKernel extends SequentialKernel {
         Element value = lowering.at(result.operand(2 + indices.size()), position());
         indices.add(new Index(place.size(), lowering.axis(table.dim(place.size())), value));
       }
-      Element.Axis axis = follows == Op.Gather.INDEXED ? Iterables.getLast(indices).axis() : loops.get(follows);
+      Element.Axis axis =
+          follows == Op.Gather.INDEXED ? Iterables.getLast(indices).axis() : loops.get(follows);
       place.add(axis.index());
     }
     offset = Indices.flatten(place, table.dims());
@@ -51,7 +52,9 @@ final class ScatterKernel extends SequentialKernel {
         loops.stream()
             .filter(loop -> !loop.extent().is(1))
             .filter(loop -> offset.slope(loop.symbol()).equals(Optional.of(Dim.ONE)))
-            .filter(loop -> indices.stream().noneMatch(i -> i.value().symbols().contains(loop.symbol())))
+            .filter(
+                loop ->
+                    indices.stream().noneMatch(i -> i.value().symbols().contains(loop.symbol())))
             .findFirst();
   }
 
@@ -111,7 +114,8 @@ final class ScatterKernel extends SequentialKernel {
       }
       // Updates that collide have one position on the lanes' loop, so it can go innermost.
       List<Element.Axis> order = new ArrayList<>(loops);
-      laneLoop.ifPresent(loop -> Collections.rotate(order.subList(order.indexOf(loop), order.size()), -1));
+      laneLoop.ifPresent(
+          loop -> Collections.rotate(order.subList(order.indexOf(loop), order.size()), -1));
       List<Dim> anyUpdates = loops.stream().map(loop -> loop.extent().plus(-1)).toList();
       frame.when(
           List.of(slab.to().minus(slab.from()).plus(-1)),
@@ -192,7 +196,9 @@ final class ScatterKernel extends SequentialKernel {
       Value value = emitter.value(element, scope);
       if (scatter.combine() != ScalarFn.SELECT) {
         Value old = memory.readBack(frame.output(), stored, at, scope.lanes());
-        value = arithmetic.apply(scatter.combine(), dtype, dtype, List.of(arithmetic.fromMemory(old, dtype), value));
+        value =
+            arithmetic.apply(
+                scatter.combine(), dtype, dtype, List.of(arithmetic.fromMemory(old, dtype), value));
       }
       memory.write(arithmetic.toMemory(value, dtype), frame.output(), at, scope.lanes());
     }

@@ -68,7 +68,8 @@ final class SortKernel extends SequentialKernel {
         along.extent(),
         i -> {
           Value origin = code.extract(code.load(ENTRY, entry(code, sorted, frame.value(i))), 1);
-          code.store(origin, frame.address(frame.output(), I64, scope.at(along, i).resolve(offset)));
+          code.store(
+              origin, frame.address(frame.output(), I64, scope.at(along, i).resolve(offset)));
         });
   }
 
@@ -95,7 +96,13 @@ final class SortKernel extends SequentialKernel {
                 Dim start = left.times(run);
                 Dim middle = start.plus(run).min(count);
                 Dim end = start.plus(run.times(2)).min(count);
-                merge(code, source, destination, frame.value(start), frame.value(middle), frame.value(end));
+                merge(
+                    code,
+                    source,
+                    destination,
+                    frame.value(start),
+                    frame.value(middle),
+                    frame.value(end));
               });
           code.set(from, destination);
           code.set(to, source);
@@ -120,7 +127,8 @@ final class SortKernel extends SequentialKernel {
                   "sle",
                   code.load(I64.lanes(1), entry(code, source, left)),
                   code.load(I64.lanes(1), entry(code, source, right)));
-          Value leftWins = code.select(code.compare("slt", right, end), inOrder, Value.integer(Scalar.I1, 1));
+          Value leftWins =
+              code.select(code.compare("slt", right, end), inOrder, Value.integer(Scalar.I1, 1));
           Value takeLeft = code.op("and", code.compare("slt", left, middle), leftWins);
           Value taken = code.load(ENTRY, entry(code, source, code.select(takeLeft, left, right)));
           code.store(taken, entry(code, destination, place));

@@ -53,7 +53,8 @@ final class Trigonometry {
     Real slope = diagonal.where(equal, small.over(large));
     Value low = slope.isBelow(0.56);
     Real t = slope.where(low, slope.minus(1).over(slope.plus(1)));
-    Real angle = t.timesPlus(Fits.ATAN.at(t.squared()), x.constant(0).where(low, x.constant(Math.PI / 4)));
+    Real angle =
+        t.timesPlus(Fits.ATAN.at(t.squared()), x.constant(0).where(low, x.constant(Math.PI / 4)));
     angle = x.constant(Math.PI / 2).minus(angle).where(steep, angle);
     Value left = x.constant(1).withSignOf(x).isBelow(0);
     return x.constant(Math.PI).minus(angle).where(left, angle).withSignOf(y);

@@ -98,7 +98,11 @@ final class Scalars {
   }
 
   private static Rule onFloats(ScalarFn function, DType dtype) {
+    long sign = 1L << (dtype.bits() - 1);
     return switch (function) {
+      // A NaN's sign changes too, which decides where it sorts.
+      case NEG -> (a, b, c) -> a ^ sign;
+      case ABS -> (a, b, c) -> a & ~sign;
       case EQ -> (a, b, c) -> bit(decode(dtype, a) == decode(dtype, b));
       case LT -> (a, b, c) -> bit(decode(dtype, a) < decode(dtype, b));
       case LE -> (a, b, c) -> bit(decode(dtype, a) <= decode(dtype, b));
@@ -123,8 +127,6 @@ final class Scalars {
       case AT_MOST -> (x, y) -> x > y ? y : x;
       // Java's pow gives NaN where C's gives 1.
       case POW -> (x, y) -> x == 1 || (x == -1 && Double.isInfinite(y)) ? 1 : StrictMath.pow(x, y);
-      case NEG -> (x, y) -> -x;
-      case ABS -> (x, y) -> Math.abs(x);
       case FLOOR -> (x, y) -> Math.floor(x);
       case CEIL -> (x, y) -> Math.ceil(x);
       case ROUND -> (x, y) -> Math.rint(x);

@@ -115,7 +115,9 @@ class TranscendentalsTest {
   @Test
   void theInterpretersErfIsRight() {
     double[] x = numbers("1e-10 0.5 1.5 2 -3.5");
-    double[] erf = numbers("1.1283791670955126e-10 0.5204998778130465 0.9661051464753108 0.9953222650189527 -0.9999992569016276");
+    double[] erf =
+        numbers(
+            "1.1283791670955126e-10 0.5204998778130465 0.9661051464753108 0.9953222650189527 -0.9999992569016276");
     Type type = Type.of(F64, x.length);
     List<Tensor> operands = List.of(Tensor.ofDoubles(type, i -> x[i]));
     Tensor actual = Interpreter.evaluate(new Op.Elementwise(ScalarFn.ERF), operands, type);

@@ -18,9 +18,7 @@ import dev.fleetc.compiler.target.Targets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.EnumSet;
 import java.util.List;
-import java.util.Set;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -78,9 +76,6 @@ class EdgeValuesTest {
     Long.MIN_VALUE
   };
   private static final int COUNT = FLOATS.length;
-  private static final Set<ScalarFn> APPROXIMATE =
-      EnumSet.of(
-          ScalarFn.POW, ScalarFn.EXP, ScalarFn.LOG, ScalarFn.TANH, ScalarFn.ERF, ScalarFn.LOGISTIC);
 
   static List<Target> targets() {
     return Targets.all();
@@ -116,7 +111,7 @@ class EdgeValuesTest {
         if (function.accepts(dtype)
             && function.arity() < 3
             && function != ScalarFn.CONVERT
-            && !(dtype.isFloat() && APPROXIMATE.contains(function))) {
+            && !(dtype.isFloat() && Steps.APPROXIMATE.contains(function))) {
           row(function, function.arity() == 1 ? b.map(function, x) : b.map(function, x, y));
         }
       }

@@ -15,15 +15,12 @@ import static dev.fleetc.compiler.ir.ScalarFn.CONVERT;
 import static dev.fleetc.compiler.ir.ScalarFn.DEQUANTIZE;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.ERF;
-import static dev.fleetc.compiler.ir.ScalarFn.EXP;
-import static dev.fleetc.compiler.ir.ScalarFn.LOG;
 import static dev.fleetc.compiler.ir.ScalarFn.LOGISTIC;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.NEG;
 import static dev.fleetc.compiler.ir.ScalarFn.OR;
-import static dev.fleetc.compiler.ir.ScalarFn.POW;
 import static dev.fleetc.compiler.ir.ScalarFn.QUANTIZE;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
@@ -47,6 +44,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Draws the next few nodes of a {@link RandomGraph}. A step that does not apply adds nothing. */
@@ -55,8 +53,11 @@ final class Steps {
   private static final List<ScalarFn> SMOOTH =
       List.of(ADD, SUB, MUL, MIN, MAX, AT_LEAST, AT_MOST, NEG, ABS, TANH, ERF, LOGISTIC);
 
-  private static final Set<ScalarFn> ROUNDING =
-      Set.of(DIV, POW, SQRT, EXP, LOG, TANH, ERF, LOGISTIC);
+  /** Functions whose float results may differ from the interpreter's. */
+  static final Set<ScalarFn> APPROXIMATE =
+      Stream.of("POW CBRT EXP EXPM1 LOG LOG1P SIN COS ATAN2 TANH ERF LOGISTIC".split(" ", -1))
+          .map(ScalarFn::valueOf)
+          .collect(Collectors.toUnmodifiableSet());
 
   private final Builder b = new Builder();
   private final Dice dice;
@@ -96,6 +97,9 @@ final class Steps {
             this::pad,
             this::concat,
             this::gather,
+            this::scatter,
+            this::sort,
+            this::scan,
             this::reduce,
             this::pool,
             this::dot,
@@ -135,11 +139,16 @@ final class Steps {
     if (!function.accepts(x.dtype()) || function.arity() == 3 || function == CONVERT) {
       return x;
     }
-    exact &= !x.dtype().isFloat() || !ROUNDING.contains(function);
+    exact &=
+        !x.dtype().isFloat()
+            || !(function == DIV || function == SQRT || APPROXIMATE.contains(function));
     if (function.arity() == 1) {
       return b.map(function, x);
     }
     Node other = SMOOTH.contains(function) ? partner(x) : broadcastable(x.dtype(), x.dims());
+    if (function == ScalarFn.ATAN2) {
+      return b.map(function, withoutNegativeZero(x), other);
+    }
     return dice.oneIn(3) ? b.map(function, other, x) : b.map(function, x, other);
   }
 
@@ -247,6 +256,36 @@ final class Steps {
     return rows
         ? b.take(x, indices, axis)
         : b.add(new Op.Gather(follows), List.of(x, indices), type.withDType(x.dtype()));
+  }
+
+  private Node scatter(Node x) {
+    List<Integer> follows = new ArrayList<>();
+    List<Dim> sizes = new ArrayList<>();
+    List<Node> indices = new ArrayList<>();
+    for (int axis = 0; axis < x.rank(); axis++) {
+      follows.add(dice.oneIn(2) ? Op.Gather.INDEXED : dice.oneIn(4) ? axis(x) : axis);
+      sizes.add(dice.oneIn(2) ? x.dim(axis) : Dim.of(dice.pick(1, 2, 9, 20)));
+      if (follows.get(axis) == Op.Gather.INDEXED) {
+        indices.add(b.map(SUB, b.map(AND, broadcastable(I64, x.dims()), 7), 1));
+      }
+    }
+    Node table = dice.oneIn(4) ? x : fresh(x.type().withDims(sizes));
+    return b.scatter(table, x, follows, dice.oneIn(3) ? SELECT : reducer(x), indices);
+  }
+
+  private Node sort(Node x) {
+    return x.rank() == 0 || !exact ? x : b.sort(withoutNegativeZero(x), axis(x));
+  }
+
+  private Node scan(Node x) {
+    return x.rank() == 0 ? x : b.scan(reducer(x), x, axis(x));
+  }
+
+  /** The sign of a computed zero may depend on the order of evaluation. */
+  private Node withoutNegativeZero(Node x) {
+    return x.dtype().isFloat()
+        ? b.map(SELECT, b.map(ScalarFn.EQ, x, 0), b.scalar(x.dtype(), 0), x)
+        : x;
   }
 
   private Node reduce(Node x) {
@@ -363,13 +402,13 @@ final class Steps {
   private Node composite(Node x) {
     CompositeKind kind = dice.pick(List.of(CompositeKind.values()));
     List<Integer> axes = dice.oneIn(2) && x.rank() > 0 ? List.of(x.rank() - 1) : someAxes(x);
-    if (x.dtype() != F32 || axes.isEmpty()) {
+    if (!x.dtype().isFloat() || axes.isEmpty()) {
       return x;
     }
     exact = false;
     return switch (kind) {
       case SOFTMAX -> b.composite(kind, axes, x);
-      case LAYER_NORM -> b.composite(kind, axes, x, b.scalar(F32, 0.125));
+      case LAYER_NORM -> b.composite(kind, axes, x, b.scalar(x.dtype(), 0.125));
       case GELU, GELU_TANH -> b.composite(kind, List.of(), x);
     };
   }

@@ -55,8 +55,8 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Scatter, sort, scan and the functions on bits must give the interpreter's bits. */
-class ExactKernelsTest {
+/** Scatter, sort and scan must give the interpreter's bits. */
+class SequentialKernelsTest {
   /** The last are large enough for the runtime to use several threads. */
   private static final List<Map<String, Dim>> SIZES =
       List.of(sizes(0, 3), sizes(3, 0), sizes(1, 1), sizes(2, 37), sizes(7, 12_001));
@@ -88,7 +88,7 @@ class ExactKernelsTest {
     scatter("scalar update", I8, SELECT, "m", "", List.of(INDEXED), "");
     scatter("empty updates", F32, SELECT, "m", "0", List.of(INDEXED), "0");
     scatter("empty table", F32, SELECT, "0", "m", List.of(INDEXED), "m");
-    add("from the table", ExactKernelsTest::reversal);
+    add("from the table", SequentialKernelsTest::reversal);
     add(
         "window",
         b -> {
@@ -107,6 +107,7 @@ class ExactKernelsTest {
       add("sort " + dtype, b -> b.sort(b.parameter(type(dtype, dtype == F32 ? "n m" : "n 33")), 1));
     }
     add("sort NaNs", b -> b.sort(b.bitcast(b.parameter(type(I32, "n 64")), F32), 1));
+    add("sort bits", b -> b.sort(b.bitcast(b.parameter(type(F64, "n 9")), U64), 1));
     add("sort columns", b -> b.sort(b.parameter(type(I64, "2 n m")), 1));
     add("sort a view", b -> b.sort(b.transpose(b.parameter(type(I16, "1 m")), List.of(1, 0)), 1));
     add("sort nothing", b -> b.sort(b.parameter(type(F32, "0 m")), 1));
@@ -118,30 +119,10 @@ class ExactKernelsTest {
     compare(target, folder);
   }
 
-  @ParameterizedTest
-  @MethodSource("targets")
-  void functionsOnBits(Target target, @TempDir Path folder) {
-    List<ScalarFn> functions =
-        List.of(ScalarFn.REM, ScalarFn.SHIFT_LEFT, ScalarFn.SHIFT_RIGHT, ScalarFn.POPCOUNT, ScalarFn.COUNT_LEADING_ZEROS);
-    for (DType dtype : List.of(I8, U16, I32, U64, I64)) {
-      add(
-          "bits of " + dtype,
-          b -> {
-            Node x = b.parameter(type(dtype, "512"));
-            Node y = b.parameter(x.type());
-            return b.concat(
-                functions.stream().map(f -> f.arity() == 1 ? b.map(f, x) : b.map(f, x, y)).toList(),
-                0);
-          });
-    }
-    add("bitcast", b -> b.bitcast(b.parameter(type(F64, "m")), U64));
-    compare(target, folder);
-  }
-
   @Test
   void aScatterWorksInPlaceUnlessItReadsItsTable() {
     scatter("rows", F32, ADD, "9 m", "n m", List.of(INDEXED, 1), "n 1");
-    add("from the table", ExactKernelsTest::reversal);
+    add("from the table", SequentialKernelsTest::reversal);
     assertThat(Lifter.calls(Lifter.lift(new Model(cases))))
         .map(call -> Kernels.of(((Op.Call) call.op()).function(), Targets.ARM64).worksInPlace())
         .containsExactly(true, false);
@@ -153,7 +134,14 @@ class ExactKernelsTest {
     return b.scatter(table, reversed, List.of(0), SELECT, List.of());
   }
 
-  private void scatter(String name, DType dtype, ScalarFn combine, String table, String updates, List<Integer> follows, String... indices) {
+  private void scatter(
+      String name,
+      DType dtype,
+      ScalarFn combine,
+      String table,
+      String updates,
+      List<Integer> follows,
+      String... indices) {
     add(
         name,
         b ->
@@ -168,7 +156,8 @@ class ExactKernelsTest {
   private void add(String name, Function<Builder, Node> body) {
     Builder b = new Builder();
     Graph graph = b.build(List.of(body.apply(b)));
-    List<String> inputs = Builder.axes(graph.parameters().size()).stream().map(i -> "x" + i).toList();
+    List<String> inputs =
+        Builder.axes(graph.parameters().size()).stream().map(i -> "x" + i).toList();
     cases.add(new Signature(name, inputs, List.of("y"), graph));
   }
 
@@ -195,7 +184,7 @@ class ExactKernelsTest {
     }
   }
 
-  /** Full of ties and edges. Integers serve as indices and as amounts of shifts too. */
+  /** Full of ties and edges. Integers serve as indices too. */
   private Tensor tensor(Type type) {
     DType dtype = type.dtype();
     if (dtype.isFloat()) {
@@ -207,7 +196,7 @@ class ExactKernelsTest {
                   ? ODD_FLOATS[random.nextInt(ODD_FLOATS.length)]
                   : random.nextInt(200) / 7.0 - 14);
     }
-    long[] edges = {dtype.min(), dtype.max(), -1, 0, dtype.bits(), dtype.bits() - 1};
+    long[] edges = {dtype.min(), dtype.max(), -1, 0};
     return Tensor.ofLongs(
         type,
         i ->
@@ -222,7 +211,8 @@ class ExactKernelsTest {
 
   private static Tensor withOneNaN(Tensor x) {
     return x.dtype().isFloat()
-        ? Tensor.ofDoubles(x.type(), i -> Double.isNaN(x.getDouble(i)) ? Double.NaN : x.getDouble(i))
+        ? Tensor.ofDoubles(
+            x.type(), i -> Double.isNaN(x.getDouble(i)) ? Double.NaN : x.getDouble(i))
         : x;
   }
 
