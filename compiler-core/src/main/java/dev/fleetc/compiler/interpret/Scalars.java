@@ -154,7 +154,7 @@ final class Scalars {
       for (int k = 20; k > 0; k--) {
         sum = -x * x / k * (1.0 / (2 * k + 1) + sum);
       }
-      return 2 / Math.sqrt(Math.PI) * (x + x * sum);
+      return Math.copySign(2 / Math.sqrt(Math.PI) * (x + x * sum), x);
     }
     double fraction = size;
     for (int k = (int) (20 + 200 / (x * x)); k > 0; k--) {
