@@ -104,6 +104,8 @@
               <NO_GCE_CHECK>true</NO_GCE_CHECK>
               <!-- As in the launcher: Java decodes file names by the locale. -->
               <LC_ALL>C.UTF-8</LC_ALL>
+              <!-- ONNX Runtime would otherwise send telemetry. -->
+              <ORT_DISABLE_TELEMETRY>1</ORT_DISABLE_TELEMETRY>
             </environmentVariables>
           </configuration>
         </plugin>

@@ -14,6 +14,7 @@ import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.importer.Limits;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -169,7 +170,14 @@ public final class KnownValues {
   private Optional<Ratio> apply(ScalarFn function, Node node, List<Ratio> operands) {
     DType from = node.operand(0).dtype();
     if (function == SELECT || !operands.stream().allMatch(Ratio::isConstant)) {
-      return arithmetic.apply(function, from, node.dtype(), operands);
+      try {
+        return arithmetic
+            .apply(function, from, node.dtype(), operands)
+            .filter(r -> Limits.isSimple(r.numerator()) && Limits.isSimple(r.denominator()));
+      } catch (ArithmeticException e) {
+        // Integers wrap and sizes do not, so this value is left to run time.
+        return Optional.empty();
+      }
     }
     List<Tensor> scalars = operands.stream().map(o -> tensor(Type.of(from), List.of(o))).toList();
     return Ratio.of(

@@ -31,13 +31,18 @@ public final class Slices {
     Dim first;
     Dim distance;
     if (step > 0) {
-      first = position(b, start, size, Dim.ZERO, size);
+      // A start past the end leaves the slice empty, so it need not be clamped.
+      boolean plain = start.isConstant() && start.value() >= 0 && start.value() < OPEN_END;
+      first = plain ? start : position(b, start, size, Dim.ZERO, size);
       distance = position(b, end, size, Dim.ZERO, size).minus(first);
     } else {
       first = position(b, start, size, Dim.ZERO, last);
       distance = first.minus(position(b, end, size, Dim.of(-1), last));
     }
-    Dim count = distance.equals(size) && step == 1 ? size : count(distance, Math.abs(stride));
+    Dim count = distance.ceilDiv(Math.abs(stride));
+    if (!distance.equals(size)) {
+      count = count.max(Dim.ZERO);
+    }
     boolean single = Dim.ONE.isAtLeast(count);
     return b.slice(x, axis, count.is(0) ? Dim.ZERO : first, single ? 1 : stride, count);
   }
@@ -59,10 +64,6 @@ public final class Slices {
     return parts;
   }
 
-  private static Dim count(Dim distance, long stride) {
-    return distance.ceilDiv(stride).max(Dim.ZERO);
-  }
-
   /** An index as a position from low to high, in the simplest form that is right for all sizes. */
   private static Dim position(Builder b, Dim index, Dim size, Dim low, Dim high) {
     if (index.is(0) && high.equals(size)) {
@@ -71,10 +72,15 @@ public final class Slices {
     if (index.isConstant()) {
       long value = Longs.constrainToRange(index.value(), -FAR, FAR);
       if (Math.abs(value) >= OPEN_END && !size.isConstant()) {
-        b.requireAtLeast(Dim.of(Math.min(Math.abs(value), Dim.MAX_SIZE)), size);
+        if (Math.abs(value) < FAR) {
+          b.requireAtLeast(Dim.of(Math.abs(value)), size);
+        }
         return value > 0 ? high : low.min(high);
       }
       Dim wrapped = value < 0 ? size.plus(value) : Dim.of(value);
+      if (value < 0 && high.minus(low).isAtLeast(size)) {
+        return wrapped.max(low);
+      }
       return wrapped.equals(high) ? high : wrapped.max(low).min(high);
     }
     if (index.equals(size)) {

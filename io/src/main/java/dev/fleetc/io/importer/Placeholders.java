@@ -15,10 +15,10 @@ public final class Placeholders {
 
   private Placeholders() {}
 
-  /** Throws if the file is a folder, is empty or is a Git LFS pointer. */
+  /** Throws if the file is not a regular one, is empty or is a Git LFS pointer. */
   public static void refuse(Path file, ErrorCode code) throws IOException {
-    if (Files.isDirectory(file)) {
-      throw ModelException.of(code, "this is a folder, not a file");
+    if (Files.exists(file) && !Files.isRegularFile(file)) {
+      throw ModelException.of(code, "this is not a regular file");
     }
     try (InputStream in = Files.newInputStream(file)) {
       String start = new String(in.readNBytes(LFS_POINTER.length()), ISO_8859_1);

@@ -19,7 +19,6 @@ import dev.fleetc.io.blocks.Shapes;
 import java.util.List;
 import java.util.function.IntFunction;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 
 /** Normalizations, and dropout, as they work in inference. */
 final class NormalizationOperations {
@@ -39,7 +38,7 @@ final class NormalizationOperations {
   }
 
   private static Node batch(Builder b, Invocation n) {
-    if (n.flag("training_mode", false) || IntStream.range(1, n.outputCount()).anyMatch(n::uses)) {
+    if (n.flag("training_mode", false) || n.outputCount() > 1) {
       throw unsupported("training mode is not supported");
     }
     // Where spatial is 0, the statistics have more axes, and line up in the same way.

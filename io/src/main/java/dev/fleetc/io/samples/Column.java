@@ -1,6 +1,7 @@
 package dev.fleetc.io.samples;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_SAMPLES;
+import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
@@ -11,6 +12,12 @@ import java.util.List;
 
 /** How one array of a file is cut into calls: into so many pieces of one type. */
 record Column(String key, NpyHeader header, long calls, Type piece) {
+  Column {
+    if (calls > Integer.MAX_VALUE) {
+      throw ModelException.of(LIMIT_EXCEEDED, "%d calls are past the limit of 2^31 - 1", calls);
+    }
+  }
+
   static Column ofInput(String key, NpyHeader header, Type input) {
     List<Dim> dims = header.type().dims();
     long calls = 1;
