@@ -1,5 +1,7 @@
 package dev.fleetc.cli;
 
+import java.util.logging.LogManager;
+
 /** Keeps the runners' logs off the screen unless they are asked for. */
 final class Logging {
   static final String VERBOSE = "--verbose";
@@ -11,6 +13,9 @@ final class Logging {
     if (verbose) {
       System.setProperty("org.slf4j.simpleLogger.defaultLogLevel", "info");
       System.setProperty("org.slf4j.simpleLogger.log.dev.fleetc", "debug");
+    } else {
+      // Protobuf reports each field of a config.pbtxt that it skips, through the JDK's logger.
+      LogManager.getLogManager().reset();
     }
   }
 }

@@ -60,6 +60,20 @@ final class Layout {
         List.of(new Version("1", Optional.empty(), List.of(file))));
   }
 
+  /** The model with, in each version's folder, only the file or the folder of this name. */
+  static Found withModelFile(Found model, String name) {
+    List<Version> versions = new ArrayList<>();
+    for (Version version : model.versions()) {
+      List<String> files =
+          version
+              .folder()
+              .map(f -> f.folder(name).map(Layout::modelFiles).orElse(List.of(f.pathOf(name))))
+              .orElse(version.files());
+      versions.add(new Version(version.name(), version.folder(), files));
+    }
+    return new Found(model.name(), model.home(), versions);
+  }
+
   static boolean isSavedModel(String fileName) {
     return SAVED_MODEL.matcher(fileName.toLowerCase(Locale.ROOT)).matches();
   }

@@ -145,15 +145,25 @@ public final class Repository {
               misplaced);
         }
       }
-      Layer own = files.stream().map(this::readSettings).findFirst().orElse(Layer.EMPTY);
-      return new Configured(found, fleet.of(found.name(), own), Optional.empty());
+      Layer own =
+          files.stream().map(file -> Layer.parse(file, read(file))).findFirst().orElse(Layer.EMPTY);
+      TritonConfig triton =
+          found.home().filesLike(Layout.TRITON_CONFIG).stream()
+              .map(file -> TritonConfig.parse(file, read(file)))
+              .findFirst()
+              .orElse(TritonConfig.NONE);
+      Layer served = triton.layer(found.versions().stream().map(Version::name).toList());
+      return new Configured(
+          triton.modelFile().map(name -> Layout.withModelFile(found, name)).orElse(found),
+          fleet.of(found.name(), own.over(served)),
+          Optional.empty());
     } catch (ModelException e) {
       return new Configured(found, fleet.of(found.name(), Layer.EMPTY), Optional.of(e));
     }
   }
 
-  private Layer readSettings(String file) {
-    return Layer.parse(file, root.resolve(file).readBytes().orElseThrow(() -> missing(file)));
+  private byte[] read(String file) {
+    return root.resolve(file).readBytes().orElseThrow(() -> missing(file));
   }
 
   public static ModelException missing(String file) {
@@ -226,8 +236,7 @@ public final class Repository {
     }
     Folder home = model.found.home();
     List<String> notes = new ArrayList<>();
-    home.filesLike(Layout.TRITON_CONFIG)
-        .forEach(file -> notes.add(file + " is not read by this release; use fleetc.yaml"));
+
     return new ModelVersion(
         model.found.name(),
         version.name(),

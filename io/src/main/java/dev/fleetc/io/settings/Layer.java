@@ -48,6 +48,13 @@ public record Layer(Map<String, Object> values) {
     return YamlValue.parse(file, yaml).map(Layer::of).orElse(EMPTY);
   }
 
+  /** This layer, with another's keys where it has none. */
+  public Layer over(Layer other) {
+    Map<String, Object> merged = new HashMap<>(other.values);
+    merged.putAll(values);
+    return new Layer(merged);
+  }
+
   /** The flags' layer. An empty list is a flag that was not given. */
   public static Layer ofFlags(List<String> targets, List<String> variants) {
     return new Layer(

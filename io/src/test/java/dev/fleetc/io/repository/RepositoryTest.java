@@ -7,6 +7,7 @@ import dev.fleetc.io.settings.FleetSettings;
 import dev.fleetc.io.store.Location;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -133,12 +134,10 @@ class RepositoryTest {
 
   @Test
   void whatIsNotReadIsSaid() {
-    files("m/1/model.onnx", "m/config.pbtxt", "m/calibration/cat.jpg");
+    files("m/1/model.onnx", "m/calibration/cat.jpg");
 
     assertThat(discover("").get(0).notes())
-        .containsExactly(
-            "m/config.pbtxt is not read by this release; use fleetc.yaml",
-            "m/calibration holds no .npz or .npy file");
+        .containsExactly("m/calibration holds no .npz or .npy file");
   }
 
   @ParameterizedTest
@@ -158,6 +157,49 @@ class RepositoryTest {
 
     assertThat(problem()).contains(message);
     assertThat(found("")).hasSize(2).endsWith("z 1 z/1/model.onnx");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"\n", "\r\n"})
+  void tritonsConfigChoosesVersionsFilesAndTheCut(String lineEnd) {
+    files("m/1/net.pb", "m/2/net.pb", "m/2/old.pb", "m/10/net.pb");
+    write(
+        "m/config.pbtxt",
+        """
+        \uFEFFname: "m"  # served since spring
+        platform: 'tensorflow_graphdef'
+        max_batch_size: 8
+        default_model_filename: "net.pb"
+        version_policy: { latest: { num_versions: 2 } }
+        input [
+          { name: "audio", data_type: TYPE_FP32, dims: [ -1, 10 ] },
+          { name: "rate" data_type: TYPE_INT32 dims: 1 reshape: { shape: [ ] } }
+        ]
+        output [ { name: "scores", dims: [ 12 ], label_filename: "labels.txt" } ]
+        instance_group [ { count: 2, kind: KIND_CPU }, { gpus: [ 0, 1 ] } ]
+        parameters: { key: "threads" value: { string_value: "1" } }
+        """
+            .replace("\n", lineEnd));
+    write("m/fleetc.yaml", "outputs: [logits]");
+
+    assertThat(found("")).containsExactlyInAnyOrder("m 2 m/2/net.pb", "m 10 m/10/net.pb");
+    assertThat(discover("").get(0).settings().inputs())
+        .isEqualTo(Map.of("audio", List.of("batch", "audio_dim1", "10"), "rate", List.of("batch")));
+    assertThat(discover("").get(0).settings().outputs()).containsExactly("logits");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "input { dims: x }, m/config.pbtxt:1:",
+    "version_policy { specific {} }, selects no version",
+    "version_policy { specific { versions: 4 } }, has only 1",
+    "default_model_filename: \"../x.onnx\", not a path"
+  })
+  void aBadTritonConfigSaysWhy(String config, String message) {
+    files("m/1/model.onnx");
+    write("m/config.pbtxt", config);
+
+    assertThat(problem()).contains(message);
   }
 
   @Test
