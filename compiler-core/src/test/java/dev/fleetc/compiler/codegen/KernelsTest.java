@@ -5,9 +5,9 @@ import static dev.fleetc.compiler.ir.DType.I32;
 import static dev.fleetc.compiler.ir.DType.I8;
 import static dev.fleetc.compiler.ir.DType.U8;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.execute.PortableKernel;
 import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
@@ -24,7 +24,6 @@ import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.compiler.link.Backend;
-import dev.fleetc.compiler.link.ObjectCache;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
@@ -35,6 +34,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.function.Function;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -56,7 +56,16 @@ class KernelsTest {
   @ParameterizedTest
   @MethodSource("targets")
   void tunedPathsAgreeWithTheInterpreter(Target target, @TempDir Path folder) {
-    assumeTrue(TestLibraries.canRun(target), "needs qemu-user");
+    check(target, TestLibraries.backend(target), folder);
+  }
+
+  /** Keeps the stand-in for AVX-512 working on the processors that do not need it. */
+  @Test
+  void soDoesThePortableFormOfAvx512(@TempDir Path folder) {
+    check(Targets.X86_64_V4_VNNI, PortableKernel.backend(Targets.X86_64_V4_VNNI), folder);
+  }
+
+  private void check(Target target, Backend backend, Path folder) {
     for (DType type : List.of(F32, U8)) {
       convolution("slabs of taps", "tiled", type, "1 4 5 1024", 70, 1, window(3, 1, 1, 1));
       convolution("slabs of one run", "tiled", type, "1 3 5 8192", 64, 1, window(1, 1, 1, 0));
@@ -75,7 +84,7 @@ class KernelsTest {
                 .map(c -> new Signature(c.name(), List.of("x"), List.of("y"), c.graph()))
                 .toList());
     Model lifted = Lifter.lift(model);
-    Backend backend = new Backend(target, ObjectCache.inMemory(), Kernels::of);
+
     try (NativeModel library = TestLibraries.open(backend, lifted, folder)) {
       for (int i = 0; i < cases.size(); i++) {
         Case c = cases.get(i);

@@ -20,7 +20,6 @@ import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.OR;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.google.common.base.Splitter;
 import dev.fleetc.compiler.execute.NativeModel;
@@ -38,7 +37,6 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.link.Backend;
-import dev.fleetc.compiler.link.ObjectCache;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.pass.Passes;
 import dev.fleetc.compiler.target.Target;
@@ -162,9 +160,8 @@ class SequentialKernelsTest {
   }
 
   private void compare(Target target, Path folder) {
-    assumeTrue(TestLibraries.canRun(target), "needs qemu-user");
     Model lifted = Lifter.lift(Passes.optimize(new Model(cases)));
-    Backend backend = new Backend(target, ObjectCache.inMemory(), Kernels::of);
+    Backend backend = TestLibraries.backend(target);
     try (NativeModel library = TestLibraries.open(backend, lifted, folder)) {
       for (int i = 0; i < cases.size(); i++) {
         Graph graph = cases.get(i).graph();

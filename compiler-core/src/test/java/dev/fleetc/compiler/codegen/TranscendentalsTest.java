@@ -3,7 +3,6 @@ package dev.fleetc.compiler.codegen;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.F64;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.google.common.base.Splitter;
 import dev.fleetc.compiler.execute.NativeModel;
@@ -20,7 +19,6 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.link.Backend;
-import dev.fleetc.compiler.link.ObjectCache;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
@@ -171,11 +169,10 @@ class TranscendentalsTest {
   }
 
   private static List<Tensor> run(Graph graph, List<Tensor> inputs, Target target, Path folder) {
-    assumeTrue(TestLibraries.canRun(target), "needs qemu-user");
     List<String> names = Builder.axes(graph.results().size()).stream().map(i -> "f" + i).toList();
     Model lifted =
         Lifter.lift(new Model(List.of(new Signature("main", List.of("x", "y"), names, graph))));
-    Backend backend = new Backend(target, ObjectCache.inMemory(), Kernels::of);
+    Backend backend = TestLibraries.backend(target);
     try (NativeModel library = TestLibraries.open(backend, lifted, folder)) {
       return library.run(inputs);
     }

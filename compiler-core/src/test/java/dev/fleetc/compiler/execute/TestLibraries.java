@@ -1,6 +1,9 @@
 package dev.fleetc.compiler.execute;
 
+import static org.junit.jupiter.api.Assumptions.assumeTrue;
+
 import com.google.common.base.Splitter;
+import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.link.ArtifactName;
 import dev.fleetc.compiler.link.Backend;
@@ -22,6 +25,15 @@ public final class TestLibraries {
   private static final ObjectCache SERVERS = ObjectCache.inMemory();
 
   private TestLibraries() {}
+
+  /** The target's own back end or, where nothing here runs that, a portable form of its kernels. */
+  public static Backend backend(Target target) {
+    if (target.cpuFlags().contains("avx512f") && !Targets.runsHere(target)) {
+      return PortableKernel.backend(target);
+    }
+    assumeTrue(canRun(target), "neither this processor nor qemu-user runs " + target);
+    return new Backend(target, ObjectCache.inMemory(), Kernels::of);
+  }
 
   /** qemu has no AVX-512. */
   public static boolean canRun(Target target) {

@@ -7,10 +7,8 @@ import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import dev.fleetc.compiler.ModelException;
-import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.interpret.Interpreter;
@@ -155,7 +153,6 @@ class ControlFlowTest {
 
   /** Each call is a signature, an input, and the output or -1 for a refusal. */
   private void assertCalls(Target target, Model model, long[][] calls) {
-    assumeTrue(TestLibraries.canRun(target), "needs qemu-user");
     Verifier.verify(model);
     Model lifted =
         Parser.parseModel(
@@ -181,8 +178,7 @@ class ControlFlowTest {
   }
 
   private NativeModel open(Target target, Model lifted) {
-    return TestLibraries.open(
-        new Backend(target, ObjectCache.inMemory(), Kernels::of), lifted, folder);
+    return TestLibraries.open(TestLibraries.backend(target), lifted, folder);
   }
 
   private static Graph region(

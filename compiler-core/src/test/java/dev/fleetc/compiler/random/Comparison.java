@@ -1,7 +1,6 @@
 package dev.fleetc.compiler.random;
 
 import dev.fleetc.compiler.ModelException;
-import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.interpret.Interpreter;
@@ -10,7 +9,6 @@ import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.link.Backend;
-import dev.fleetc.compiler.link.ObjectCache;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.pass.Passes;
 import dev.fleetc.compiler.target.Target;
@@ -29,7 +27,7 @@ final class Comparison {
 
   /** One line for each case that goes wrong. All cases share one library, as its signatures. */
   static List<String> faults(List<Case> cases, Target target, Path folder) {
-    Backend backend = new Backend(target, ObjectCache.inMemory(), Kernels::of);
+    Backend backend = TestLibraries.backend(target);
     List<String> faults = new ArrayList<>();
     List<Case> compiled = new ArrayList<>();
     List<Signature> lifted = new ArrayList<>();

@@ -3,9 +3,7 @@ package dev.fleetc.compiler.random;
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
-import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Node;
@@ -84,7 +82,6 @@ class EdgeValuesTest {
   @ParameterizedTest
   @MethodSource("targets")
   void compiledCodeGivesTheSameValues(Target target, @TempDir Path folder) {
-    assumeTrue(TestLibraries.canRun(target), "neither this processor nor qemu-user runs it");
     List<Comparison.Case> cases =
         Arrays.stream(DType.values()).map(t -> new Table(t).fill()).toList();
     assertThat(String.join("\n", Comparison.faults(cases, target, folder)))

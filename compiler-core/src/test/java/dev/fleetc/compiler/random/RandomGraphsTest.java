@@ -1,10 +1,8 @@
 package dev.fleetc.compiler.random;
 
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import com.google.common.collect.Lists;
-import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import java.nio.file.Path;
@@ -32,7 +30,6 @@ class RandomGraphsTest {
   @ParameterizedTest
   @MethodSource("targets")
   void compiledCodeAgreesWithTheInterpreter(Target target, @TempDir Path folder) {
-    assumeTrue(TestLibraries.canRun(target), "neither this processor nor qemu-user runs it");
     int first = FIRST_SEED + GRAPHS * targets().indexOf(target);
     List<String> faults = new ArrayList<>();
     for (List<Integer> seeds :

@@ -1,0 +1,97 @@
+package dev.fleetc.compiler.execute;
+
+import dev.fleetc.compiler.codegen.Kernel;
+import dev.fleetc.compiler.codegen.Kernels;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.link.Backend;
+import dev.fleetc.compiler.link.ObjectCache;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.target.Targets;
+
+/**
+ * A kernel for AVX-512, which qemu lacks, made to run on this processor: the same loops and
+ * vectors, with each instruction of its own replaced by what it means.
+ */
+public record PortableKernel(Kernel kernel) implements Kernel {
+  /** Sums the products of each lane's parts into it. */
+  private static final String DOT =
+      """
+      define internal <16 x i32> @NAME(<16 x i32> %sums, <16 x i32> %a, <16 x i32> %b) noinline nounwind {
+      entry:
+        br label %part
+      part:
+        %skipped = phi i32 [0, %entry], [%next, %part]
+        %sum = phi <16 x i32> [%sums, %entry], [%added, %part]
+        %one = insertelement <16 x i32> poison, i32 %skipped, i32 0
+        %shift = shufflevector <16 x i32> %one, <16 x i32> poison, <16 x i32> zeroinitializer
+        %a.top = shl <16 x i32> %a, %shift
+        %b.top = shl <16 x i32> %b, %shift
+        %a.part = EXTEND <16 x i32> %a.top, splat (i32 REST)
+        %b.part = ashr <16 x i32> %b.top, splat (i32 REST)
+        %product = mul <16 x i32> %a.part, %b.part
+        %added = add <16 x i32> %sum, %product
+        %next = add i32 %skipped, BITS
+        %more = icmp ult i32 %next, 32
+        br i1 %more, label %part, label %end
+      end:
+        ret <16 x i32> %added
+      }
+      """;
+
+  /** The target's vectors and tiles, compiled for this processor. */
+  public static Backend backend(Target target) {
+    Target host = Targets.runsHere(Targets.X86_64_V3) ? Targets.X86_64_V3 : Targets.host();
+    return new Backend(
+        host,
+        ObjectCache.inMemory(),
+        (function, unused) -> new PortableKernel(Kernels.of(function, target)));
+  }
+
+  @Override
+  public String llvm(String symbol) {
+    return kernel
+            .llvm(symbol)
+            .replaceAll("  call void asm .*\n", "")
+            .replaceAll("@llvm\\.x86\\.avx512\\.(\\w+)\\.512", "@$1")
+        + dot("vpdpbusd", 8, "lshr")
+        + dot("vpdpwssd", 16, "ashr");
+  }
+
+  private static String dot(String name, int bits, String extension) {
+    return DOT.replace("NAME", name)
+        .replace("EXTEND", extension)
+        .replace("BITS", Integer.toString(bits))
+        .replace("REST", Integer.toString(32 - bits));
+  }
+
+  @Override
+  public Dim scratchBytes() {
+    return kernel.scratchBytes();
+  }
+
+  @Override
+  public Dim work() {
+    return kernel.work();
+  }
+
+  @Override
+  public Tensor pack(int parameter, Tensor weight) {
+    return kernel.pack(parameter, weight);
+  }
+
+  @Override
+  public String path() {
+    return kernel.path();
+  }
+
+  @Override
+  public boolean isSlow() {
+    return kernel.isSlow();
+  }
+
+  @Override
+  public boolean worksInPlace() {
+    return kernel.worksInPlace();
+  }
+}
