@@ -6,7 +6,9 @@ import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EXP;
+import static dev.fleetc.compiler.ir.ScalarFn.EXPM1;
 import static dev.fleetc.compiler.ir.ScalarFn.LOG;
+import static dev.fleetc.compiler.ir.ScalarFn.LOG1P;
 import static dev.fleetc.compiler.ir.ScalarFn.LOGISTIC;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
@@ -38,7 +40,7 @@ public final class Activations {
 
   /** Below zero, alpha * (exp(x / width) - 1). */
   public static Node elu(Builder b, Node x, double alpha, double width) {
-    Node curve = b.map(SUB, b.map(EXP, Arithmetic.scaled(b, x, 1 / width)), 1);
+    Node curve = b.map(EXPM1, Arithmetic.scaled(b, x, 1 / width));
     return b.map(SELECT, b.map(LT, x, 0), Arithmetic.scaled(b, curve, alpha), x);
   }
 
@@ -56,7 +58,7 @@ public final class Activations {
 
   /** log(1 + exp(x)), without overflow. */
   public static Node softplus(Builder b, Node x) {
-    return b.map(ADD, relu(b, x), Arithmetic.log1p(b, b.map(EXP, b.map(NEG, b.map(ABS, x)))));
+    return b.map(ADD, relu(b, x), b.map(LOG1P, b.map(EXP, b.map(NEG, b.map(ABS, x)))));
   }
 
   public static Node softsign(Builder b, Node x) {

@@ -4,10 +4,10 @@ import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
-import static dev.fleetc.compiler.ir.ScalarFn.LOG;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.NOT;
+import static dev.fleetc.compiler.ir.ScalarFn.REM;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
@@ -42,27 +42,16 @@ public final class Arithmetic {
     return b.map(SELECT, b.map(LT, zero, x), b.scalar(x.dtype(), 1), rest);
   }
 
-  /** The remainder of integers, with the dividend's sign. */
+  /** With the dividend's sign. That of integers is spelled out, so that sizes can follow it. */
   public static Node remainder(Builder b, Node x, Node y) {
-    if (!x.dtype().isInteger()) {
-      throw ModelException.of(UNSUPPORTED, "the remainder is not implemented for %s", x.dtype());
-    }
-    return b.map(SUB, x, b.map(MUL, b.map(DIV, x, y), y));
+    return x.dtype().isFloat() ? b.map(REM, x, y) : b.map(SUB, x, b.map(MUL, b.map(DIV, x, y), y));
   }
 
-  /** The remainder of integers, with the divisor's sign. */
+  /** The remainder with the divisor's sign. */
   public static Node floorMod(Builder b, Node x, Node y) {
     Node rest = remainder(b, x, y);
     Node zero = b.scalar(x.dtype(), 0);
     Node opposed = b.map(SELECT, b.map(LT, y, zero), b.map(LT, zero, rest), b.map(LT, rest, zero));
     return b.map(ADD, rest, b.map(SELECT, opposed, y, zero));
-  }
-
-  /** log(1 + x) for x above -1, which keeps the digits of a small x. */
-  public static Node log1p(Builder b, Node x) {
-    Node sum = b.map(ADD, x, 1);
-    Node rounded = b.map(SUB, sum, 1);
-    Node corrected = b.map(MUL, b.map(LOG, sum), b.map(DIV, x, rounded));
-    return b.map(SELECT, b.map(EQ, rounded, 0), x, corrected);
   }
 }

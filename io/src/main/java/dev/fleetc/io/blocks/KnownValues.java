@@ -99,6 +99,8 @@ public final class KnownValues {
     Op op = node.op();
     return op instanceof Op.Constant
         || (!(op instanceof Op.Parameter)
+            && !(op instanceof Op.ReadState)
+            && op.regions().isEmpty()
             && node.type().isStatic()
             && node.type().count().value() <= MAX_ELEMENTS
             && node.multiplyAdds().bounds().max() <= MAX_ELEMENTS

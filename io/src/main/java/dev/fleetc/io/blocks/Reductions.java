@@ -45,6 +45,19 @@ public final class Reductions {
     return b.map(ADD, b.map(LOG, b.reduce(ADD, b.map(EXP, b.map(SUB, x, shift)), axes)), shift);
   }
 
+  /** Each element combined with all before it along the axis, or after it. The sizes stay. */
+  public static Node running(
+      Builder b, ScalarFn function, Node x, int axis, boolean exclusive, boolean reverse) {
+    if (reverse) {
+      Node mirrored = running(b, function, Slices.reverse(b, x, axis), axis, exclusive, false);
+      return Slices.reverse(b, mirrored, axis);
+    }
+    List<Dim> shift =
+        Builder.axes(x.rank()).stream().map(a -> Dim.of(exclusive && a == axis ? 1 : 0)).toList();
+    List<Dim> crop = shift.stream().map(amount -> amount.times(-1)).toList();
+    return b.pad(b.scan(function, x, axis), b.constant(function.identity(x.dtype())), shift, crop);
+  }
+
   /** The first or last position of the least or the greatest element. A NaN beats every number. */
   public static Node position(Builder b, ScalarFn function, Node x, int axis, boolean last) {
     b.requireAtLeast(x.dim(axis), Dim.ONE);

@@ -5,6 +5,8 @@ import static dev.fleetc.compiler.ir.ScalarFn.LOG;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.io.onnx.Invocation.counted;
+import static dev.fleetc.io.onnx.Invocation.required;
 
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
@@ -13,7 +15,7 @@ import dev.fleetc.io.blocks.Reductions;
 import dev.fleetc.io.blocks.Shapes;
 import java.util.List;
 
-/** Reductions over whole axes. */
+/** Reductions over whole axes, and running sums. */
 final class ReductionOperations {
   /** Keeps the axes. */
   @FunctionalInterface
@@ -35,6 +37,7 @@ final class ReductionOperations {
     add(table, "ReduceL2", 18, (b, x, axes) -> Reductions.norm(b, x, axes, 2));
     add(table, "ReduceLogSum", 18, (b, x, axes) -> b.map(LOG, b.reduce(ADD, x, axes)));
     add(table, "ReduceLogSumExp", 18, Reductions::logSumExp);
+    table.add("CumSum", ReductionOperations::runningSum);
     table.add("ArgMax", (b, n) -> position(b, n, MAX));
     table.add("ArgMin", (b, n) -> position(b, n, MIN));
   }
@@ -59,6 +62,14 @@ final class ReductionOperations {
     int axis = n.axis(0, n.input(0).rank());
     Node y = Reductions.position(b, function, n.input(0), axis, n.flag("select_last_index", false));
     return finish(b, n, y, List.of(axis));
+  }
+
+  private static Node runningSum(Builder b, Invocation n) {
+    Node x = n.input(0);
+    List<Long> given = counted("axis", required("axis", n.constants("axis", 0, 1)), 1);
+    int axis = Shapes.axis(given.get(0), x.rank());
+    return Reductions.running(
+        b, ADD, x, axis, n.flag("exclusive", false), n.flag("reverse", false));
   }
 
   private static Node finish(Builder b, Invocation n, Node y, List<Integer> axes) {

@@ -106,7 +106,7 @@ final class StoredTensors {
       return ByteBuffer.allocate(0);
     }
     if (!fetched.containsKey(name)) {
-      fetched.put(name, sideFiles.fetch(name));
+      fetched.put(name, fetch(name));
     }
     Placeholders.refuse(fetched.get(name), INVALID_MODEL);
     try (FileChannel channel = FileChannel.open(fetched.get(name))) {
@@ -115,6 +115,17 @@ final class StoredTensors {
             INVALID_MODEL, "the file is truncated: it has only %d bytes", channel.size());
       }
       return channel.map(FileChannel.MapMode.READ_ONLY, offset, bytes);
+    }
+  }
+
+  /** Stores fail with unchecked exceptions too, and those must not be laid to the model. */
+  private Path fetch(String name) throws IOException {
+    try {
+      return sideFiles.fetch(name);
+    } catch (ModelException | UncheckedIOException e) {
+      throw e;
+    } catch (RuntimeException e) {
+      throw new IOException("cannot fetch '" + name + "'", e);
     }
   }
 

@@ -117,25 +117,25 @@ class RefusalsTest extends OnnxTest {
     OnnxModel model =
         OnnxModel.of(
             """
-            x: f32[n=2]; a = Sin(x); b = Sin(a); c = Cast(b) to=16; d = GRU(c); e = If(d)
-            f = Relu(x) slope=0.1; unused = Cos(x); return e, f
+            x: f32[n=2]; a = Det(x); b = Det(a); c = Cast(b) to=16; d = GRU(c); e = If(d)
+            f = Relu(x) slope=0.1; unused = RNN(x); return e, f
             """);
     GraphProto.Builder branch = OnnxModel.of("z = LSTM(hidden)").graph();
     model.graph().getNodeBuilder(4).addAttributeBuilder().setName("then_branch").setG(branch);
-    model.graph().addNodeBuilder().setOpType("Tan").addInput("x").addOutput("hidden");
+    model.graph().addNodeBuilder().setOpType("Unique").addInput("x").addOutput("hidden");
     Inspection inspection = Importers.inspect(source(model.bytes()), Overrides.NONE);
     assertThat(inspection.problems())
         .map(Problem::toString)
         .containsExactlyInAnyOrder(
-            "node 'a', node 'b': operation Sin is not supported",
+            "node 'a', node 'b': operation Det is not supported",
             "node 'c': element type bfloat16 is not supported",
             "node 'd': operation GRU is not supported",
             "node 'e': operation If is not supported",
             "node 'z': operation LSTM is not supported",
-            "node 'hidden': operation Tan is not supported",
+            "node 'hidden': operation Unique is not supported",
             "node 'f' (Relu): attribute 'slope' is not supported in opset 21");
     assertThat(inspection.model()).isEmpty();
-    assertThat(inspection.operations()).containsEntry("Sin", 2).containsEntry("LSTM", 1);
+    assertThat(inspection.operations()).containsEntry("Det", 2).containsEntry("LSTM", 1);
     assertThat(inspection.signatures().get(0).inputs())
         .containsExactly(new Inspection.Port("x", "f32[n]"));
   }

@@ -92,6 +92,13 @@ class StoredTensorsTest extends OnnxTest {
     assertThatThrownBy(
             () -> Importers.load(new ModelSource("m.onnx", file, failing), Overrides.NONE))
         .isSameAs(outage);
+    SideFiles unchecked =
+        name -> {
+          throw new IllegalStateException("the pool is closed");
+        };
+    assertThatThrownBy(
+            () -> Importers.load(new ModelSource("m.onnx", file, unchecked), Overrides.NONE))
+        .isInstanceOf(IOException.class);
   }
 
   @ParameterizedTest
