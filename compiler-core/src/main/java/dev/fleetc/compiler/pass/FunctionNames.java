@@ -5,8 +5,10 @@ import com.google.common.collect.Multiset;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.ScalarFn;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Stream;
 
 /** Names the calls of one graph for what they hold, such as {@code conv_with_bias_and_relu_3}. */
 final class FunctionNames {
@@ -20,6 +22,7 @@ final class FunctionNames {
     List<String> words =
         nodes.subList(nodes.indexOf(first), nodes.size()).stream()
             .filter(node -> !node.operands().isEmpty() && !node.isView())
+            .filter(node -> !first.isContraction() || !onlyRescales(node))
             .map(FunctionNames::word)
             .distinct()
             .limit(MAX_WORDS)
@@ -31,6 +34,14 @@ final class FunctionNames {
                 + (words.size() > 1 ? "_with_" : "")
                 + String.join("_and_", words.subList(1, words.size()));
     return name + "_" + (used.add(name, 1) + 1);
+  }
+
+  /** These are left out, so that a quantized layer has the name of the float one. */
+  private static boolean onlyRescales(Node node) {
+    return Stream.of(ScalarFn.CONVERT, ScalarFn.QUANTIZE, ScalarFn.DEQUANTIZE).anyMatch(node::is)
+        || (node.is(ScalarFn.MUL)
+            && node.operand(0).is(ScalarFn.CONVERT)
+            && isWeight(node.operand(1)));
   }
 
   private static String word(Node node) {
