@@ -130,7 +130,9 @@ def export_attention(model: Any) -> Graph:
         return graph.add(name, "LayerNormalization", x, *model.get_layer(name).get_weights())
 
     def heads(name: str, x: str, order: list[int]) -> str:
-        split = graph.add(f"{name}/split", "Reshape", dense(name, x), np.array([0, 0, HEADS, WIDTH // HEADS]))
+        split = graph.add(
+            f"{name}/split", "Reshape", dense(name, x), np.array([0, 0, HEADS, WIDTH // HEADS])
+        )
         return graph.add(f"{name}/heads", "Transpose", split, perm=order)
 
     x = dense("embed", graph.pixels())
@@ -138,7 +140,9 @@ def export_attention(model: Any) -> Graph:
     query, key = heads("query", y, [0, 2, 1, 3]), heads("key", y, [0, 2, 3, 1])
     scores = graph.add("attention/scores", "MatMul", query, key)
     root = np.array((WIDTH // HEADS) ** 0.5, np.float32)
-    weights = graph.add("attention/softmax", "Softmax", graph.add("attention/scale", "Div", scores, root))
+    weights = graph.add(
+        "attention/softmax", "Softmax", graph.add("attention/scale", "Div", scores, root)
+    )
     y = graph.add("attention/mix", "MatMul", weights, heads("value", y, [0, 2, 1, 3]))
     y = graph.add("attention/rows", "Transpose", y, perm=[0, 2, 1, 3])
     y = graph.add("attention/join", "Reshape", y, np.array([0, 0, WIDTH]))
