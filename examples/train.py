@@ -4,7 +4,6 @@
 Needs numpy, onnx, TensorFlow's Keras and the data set (Debian: dataset-fashion-mnist).
 """
 
-# mypy: disable-error-code="import-untyped, import-not-found"
 import argparse
 import gzip
 from collections.abc import Callable
