@@ -1,6 +1,5 @@
 package dev.fleetc.io.blocks;
 
-import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
@@ -30,7 +29,7 @@ public final class Normalizations {
 
   /** To mean 0 and variance 1 over the axes. */
   public static Node standardize(Builder b, Node x, List<Integer> axes, double epsilon) {
-    return b.composite(CompositeKind.LAYER_NORM, axes, x, b.scalar(F32, epsilon));
+    return b.composite(CompositeKind.LAYER_NORM, axes, x, b.scalar(x.dtype(), epsilon));
   }
 
   /** Standardizes [n, c, ...] within each group of consecutive channels. */

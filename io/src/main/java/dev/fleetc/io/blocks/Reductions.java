@@ -1,6 +1,7 @@
 package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.AND;
@@ -41,7 +42,8 @@ public final class Reductions {
 
   public static Node logSumExp(Builder b, Node x, List<Integer> axes) {
     // A finite shift keeps infinities from cancelling to NaN.
-    Node shift = Activations.clamp(b, b.reduce(MAX, x, axes), -Float.MAX_VALUE, Float.MAX_VALUE);
+    double most = x.dtype() == F32 ? Float.MAX_VALUE : Double.MAX_VALUE;
+    Node shift = Activations.clamp(b, b.reduce(MAX, x, axes), -most, most);
     return b.map(ADD, b.map(LOG, b.reduce(ADD, b.map(EXP, b.map(SUB, x, shift)), axes)), shift);
   }
 

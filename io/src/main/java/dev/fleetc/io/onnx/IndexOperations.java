@@ -88,7 +88,7 @@ final class IndexOperations {
     return b.take(table, indices, axis);
   }
 
-  private static Node gatherElements(Builder b, Invocation n) {
+  static Node gatherElements(Builder b, Invocation n) {
     Node table = n.input(0);
     int axis = n.axis(0, table.rank());
     Node indices = n.input(1, table.rank(), table.rank());

@@ -38,20 +38,25 @@ import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Products;
 import dev.fleetc.io.blocks.Ratio;
+import dev.fleetc.io.blocks.Trigonometry;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 
 /** Arithmetic, comparisons, logic, conversions and matrix products. */
 final class MathOperations {
+  private enum Direction {
+    LEFT,
+    RIGHT
+  }
+
   private MathOperations() {}
 
   static void addTo(Operations table) {
     table.family("Arithmetic");
     direct(table, Map.of("Add", ADD, "Sub", SUB, "Mul", MUL, "Div", DIV, "Neg", NEG, "Abs", ABS));
     direct(table, Map.of("Floor", FLOOR, "Ceil", CEIL, "Round", ROUND, "Sqrt", SQRT));
-    direct(table, Map.of("Exp", EXP, "Log", LOG, "Erf", ERF, "Sin", SIN, "Cos", COS));
-    table.unary("Tan", (b, x) -> b.map(DIV, b.map(SIN, x), b.map(COS, x)));
+    direct(table, Map.of("Exp", EXP, "Log", LOG, "Erf", ERF));
     table.unary("Reciprocal", Arithmetic::reciprocal);
     table.unary("Sign", Arithmetic::sign);
     table.add("Sum", (b, n) -> combine(b, ADD, n.inputs()));
@@ -68,10 +73,23 @@ final class MathOperations {
     table.add("Cast", (b, n) -> cast(b, n, ElementTypes.of(required("to", n.integer("to")))));
     table.add("CastLike", (b, n) -> cast(b, n, n.input(1).dtype()));
 
+    table.family("Trigonometry");
+    direct(table, Map.of("Sin", SIN, "Cos", COS));
+    table.unary("Tan", Trigonometry::tan);
+    table.unary("Asin", Trigonometry::asin);
+    table.unary("Acos", Trigonometry::acos);
+    table.unary("Atan", Trigonometry::atan);
+    table.unary("Sinh", Trigonometry::sinh);
+    table.unary("Cosh", Trigonometry::cosh);
+    table.unary("Asinh", Trigonometry::asinh);
+    table.unary("Acosh", Trigonometry::acosh);
+    table.unary("Atanh", Trigonometry::atanh);
+
     table.family("Comparisons and logic");
     direct(table, Map.of("Equal", EQ, "Less", LT, "LessOrEqual", LE, "Where", SELECT));
     direct(table, Map.of("And", AND, "Or", OR, "Xor", XOR, "Not", NOT));
     direct(table, Map.of("BitwiseAnd", AND, "BitwiseOr", OR, "BitwiseXor", XOR, "BitwiseNot", NOT));
+    table.add("BitShift", MathOperations::shift);
     table.add("Greater", (b, n) -> b.map(LT, n.input(1), n.input(0)));
     table.add("GreaterOrEqual", (b, n) -> b.map(LE, n.input(1), n.input(0)));
     table.unary("IsNaN", Arithmetic::isNaN);
@@ -130,6 +148,12 @@ final class MathOperations {
       throw unsupported("%s to a power of %s is not supported", base.dtype(), exponent.dtype());
     }
     return b.map(POW, base, n.known().fold(b.convert(exponent, base.dtype())));
+  }
+
+  private static Node shift(Builder b, Invocation n) {
+    required("direction", n.text("direction"));
+    boolean left = n.choice("direction", Direction.LEFT) == Direction.LEFT;
+    return b.map(left ? ScalarFn.SHIFT_LEFT : ScalarFn.SHIFT_RIGHT, n.input(0), n.input(1));
   }
 
   private static Node gemm(Builder b, Invocation n) {

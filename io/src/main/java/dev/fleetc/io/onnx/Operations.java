@@ -31,6 +31,7 @@ final class Operations {
     WindowOperations.addTo(ALL);
     ShapeOperations.addTo(ALL);
     IndexOperations.addTo(ALL);
+    SequentialOperations.addTo(ALL);
     SourceOperations.addTo(ALL);
     ResizeOperations.addTo(ALL);
   }

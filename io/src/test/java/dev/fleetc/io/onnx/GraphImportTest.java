@@ -3,6 +3,7 @@ package dev.fleetc.io.onnx;
 import static dev.fleetc.compiler.ErrorCode.INVALID_SETTINGS;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.base.Splitter;
 import dev.fleetc.compiler.ir.Dim;
@@ -48,7 +49,7 @@ class GraphImportTest extends OnnxTest {
 
   @Test
   void cutsAwayWhatIsUnsupported() throws IOException {
-    OnnxModel model = OnnxModel.of("x: f32[9]; a = STFT(x); b = Relu(a); y = TopK(b)");
+    OnnxModel model = OnnxModel.of("x: f32[9]; a = STFT(x); b = Relu(a); y = Unique(b)");
     Signature cut = load(model, new Overrides(Map.of("a", Dim.list(4)), List.of("b")));
     assertThat(cut.inputs()).containsExactly("a");
     assertThat(cut.outputs()).containsExactly("b");
@@ -115,6 +116,14 @@ class GraphImportTest extends OnnxTest {
   }
 
   @Test
+  void aScatterOutOfRangeFailsTheCall() throws IOException {
+    String text = "x: f32[3]; i: i64(3); y = ScatterElements(x, i, f32[1])";
+    Signature signature = load(text);
+    assertThatThrownBy(() -> run(signature, OnnxModel.of(text)))
+        .hasMessageContaining("index 3 is outside");
+  }
+
+  @Test
   void sharedWeightsAreNotRepeatedForABatch() throws IOException {
     Graph graph = load("x: f32[n=2,m=3,4]; y = MatMul(x, f32[4,5])").graph();
     assertThat(graph.results().get(0).operand(1).op()).isInstanceOf(Op.Constant.class);
@@ -131,6 +140,7 @@ class GraphImportTest extends OnnxTest {
           7 7 7 7               | x: f32(7); y = Pad(x, [1,2]) mode=reflect
           0 2 5 7               | x: u8(0, 7); y = Resize(x, _, [2.0]) mode=linear
           1                     | x: f32(1, NaN, 5); y = ArgMax(x)
+          2 0 1 3               | x: f32(-0.0, 0, NaN, -1); v, i = TopK(x, [4]); return i
           """)
   void followsTheSpecification(String expected, String text) throws IOException {
     assertThat(run(load(text), OnnxModel.of(text)))

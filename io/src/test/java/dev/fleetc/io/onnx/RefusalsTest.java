@@ -56,6 +56,9 @@ class RefusalsTest extends OnnxTest {
           INVALID_MODEL  | operand 1 must be f32 | x: f32[2]; y = Add(x, i32[2])
           INVALID_MODEL  | axis 2 does not exist | x: f32[2]; y = Softmax(x) axis=2
           INVALID_MODEL  | index -3 is outside | x: f32[2]; y = Gather(x, [0,-3])
+          INVALID_MODEL  | index 2 is outside | x: f32[2]; y = ScatterElements(x, [2], f32[1])
+          INVALID_MODEL  | sizes do not fit | x: f32[2]; y, i = TopK(x, [3])
+          INVALID_MODEL  | 'direction' is missing | x: u8[2]; y = BitShift(x, x)
           INVALID_MODEL  | cannot reshape f32[7] to [2, -1] | x: f32[7]; y = Reshape(x, [2,-1])
           INVALID_MODEL  | node 'y': nothing defines the tensor 'z' | x: f32[2]; y = Add(x, z)
           INVALID_MODEL  | tensor 'y' is defined twice | x: f32[2]; y = Relu(x); y = Neg(x)
