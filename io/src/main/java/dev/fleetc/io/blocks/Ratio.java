@@ -76,7 +76,7 @@ public record Ratio(Dim numerator, Dim denominator) {
 
   /** The divisor must be a constant other than zero, or never negative. */
   public Ratio over(Ratio divisor) {
-    return divisor.numerator.bounds().max() < 0
+    return divisor.numerator.isConstant() && divisor.numerator.value() < 0
         ? negate().over(divisor.negate())
         : reduced(numerator.times(divisor.denominator), denominator.times(divisor.numerator));
   }

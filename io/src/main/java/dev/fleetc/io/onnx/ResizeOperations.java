@@ -215,7 +215,8 @@ final class ResizeOperations {
   }
 
   private Node element(Node vector, int index) {
-    Node one = b.slice(vector, 0, Dim.of(index), 1, Dim.ONE);
+    Node flat = b.reshape(vector, List.of(vector.type().count()));
+    Node one = b.slice(flat, 0, Dim.of(index), 1, Dim.ONE);
     return n.known().fold(b.convert(b.reshape(one, List.of()), F32));
   }
 }

@@ -3,7 +3,6 @@ package dev.fleetc.io.onnx;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.io.onnx.Invocation.counted;
-import static dev.fleetc.io.onnx.Invocation.required;
 
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
@@ -15,7 +14,6 @@ import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Gathers;
 import dev.fleetc.io.blocks.Ordering;
 import dev.fleetc.io.blocks.Shapes;
-import dev.fleetc.io.blocks.Slices;
 import java.util.ArrayList;
 import java.util.List;
 

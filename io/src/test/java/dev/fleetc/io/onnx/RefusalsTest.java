@@ -63,6 +63,7 @@ class RefusalsTest extends OnnxTest {
           INVALID_MODEL  | node 'y': nothing defines the tensor 'z' | x: f32[2]; y = Add(x, z)
           INVALID_MODEL  | tensor 'y' is defined twice | x: f32[2]; y = Relu(x); y = Neg(x)
           INVALID_MODEL  | node 'b': it is part of a cycle | x: f32[2]; y = Neg(b); a = Add(x, b); b = Relu(a); return y
+          UNSUPPORTED    | input 0 decides a shape | x: f32[n=2]; s = Shape(x); q = Div(s, [-9223372036854775808]); y = ConstantOfShape(q)
           LIMIT_EXCEEDED | limit of 2^40 elements | y = ConstantOfShape([1073741824, 1073741824])
           LIMIT_EXCEEDED | past the limit of 8 | x: f32[1,1,1,1,1,1,1,1]; y = Unsqueeze(x, [0])
           """)
