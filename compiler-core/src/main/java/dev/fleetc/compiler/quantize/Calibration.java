@@ -22,7 +22,8 @@ public final class Calibration {
   /** Why the model has no int8 variant, where it holds nothing to quantize. */
   public static Optional<String> reasonToSkip(Model model) {
     return new Layers(model.main().graph()).candidates().isEmpty()
-        ? Optional.of("nothing to quantize: no product or convolution has constant f32 weights")
+        ? Optional.of(
+            "nothing to quantize: no product or convolution outside ifs and whiles has constant f32 weights")
         : Optional.empty();
   }
 

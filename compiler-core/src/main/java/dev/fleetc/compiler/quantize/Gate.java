@@ -67,22 +67,23 @@ public final class Gate {
             .filter(l -> !keptInFloat.test(l.contraction().source()))
             .toList();
     Retreat retreat = null;
-    try (Engine.Session original = engine.load(model)) {
-      while (true) {
-        Model variant = quantize(chosen);
-        Evaluation measured;
-        try (Engine.Session session = engine.load(variant)) {
-          measured = new Evaluation(layers.graph(), original, session, samples);
-        }
-        if (chosen.isEmpty() || passes(measured)) {
-          return new Result(variant, report(Set.copyOf(chosen), measured));
-        }
-        if (retreat == null) {
-          blame = new Simulation(layers, scheme).measure(engine, samples, measured);
-          retreat = new Retreat(chosen, blame, measured, minSqnrDb);
-        }
-        chosen = retreat.from(chosen, measured);
+    Workload workload = new Workload(layers.graph(), samples);
+    while (true) {
+      Model variant = quantize(chosen);
+      Evaluation measured;
+      // Both are loaded anew, so that they start from the same state.
+      try (Engine.Session original = engine.load(model);
+          Engine.Session session = engine.load(variant)) {
+        measured = new Evaluation(layers.graph(), original, session, samples);
       }
+      if (chosen.isEmpty() || passes(measured)) {
+        return new Result(variant, report(Set.copyOf(chosen), measured, workload));
+      }
+      if (retreat == null) {
+        blame = new Simulation(layers, scheme).measure(engine, samples, measured.count(), workload);
+        retreat = new Retreat(chosen, blame, workload, minSqnrDb);
+      }
+      chosen = retreat.from(chosen, measured);
     }
   }
 
@@ -96,7 +97,7 @@ public final class Gate {
     return measured.judged().stream().allMatch(i -> measured.output(i).sqnrDb() >= minSqnrDb);
   }
 
-  private Report report(Set<Layer> chosen, Evaluation measured) {
+  private Report report(Set<Layer> chosen, Evaluation measured, Workload workload) {
     Map<Node, Layer> candidates = new HashMap<>();
     layers.candidates().forEach(layer -> candidates.put(layer.contraction(), layer));
     List<Report.Contraction> rows = new ArrayList<>();
@@ -109,7 +110,7 @@ public final class Gate {
           layers
               .obstacle(node)
               .or(() -> layer.filter(l -> !chosen.contains(l)).map(l -> whyFloat(l, measured)));
-      double work = measured.multiplyAdds(node);
+      double work = workload.of(node);
       all += work;
       quantized += reason.isEmpty() ? work : 0;
       rows.add(

@@ -36,13 +36,15 @@ final class Layers {
   private final List<Layer> candidates = new ArrayList<>();
   private final Map<Node, String> obstacles = new HashMap<>();
   private final ImmutableSet<Node> activations;
+  private final ImmutableSet<Node> readByDots;
 
   Layers(Graph graph) {
     this.graph = graph;
     this.users = graph.users();
     this.results = ImmutableSet.copyOf(graph.results());
+    ImmutableSet<Node> outer = ImmutableSet.copyOf(graph.nodes());
     for (Node node : contractions()) {
-      findObstacle(node)
+      (outer.contains(node) ? findObstacle(node) : Optional.of("it is inside an if or a while"))
           .ifPresentOrElse(why -> obstacles.put(node, why), () -> candidates.add(layer(node)));
     }
     List<Layer> small = candidates.stream().filter(Layers::isSmall).toList();
@@ -51,6 +53,11 @@ final class Layers {
       candidates.removeIf(Layers::isSmall);
     }
     this.activations = candidates.stream().map(Layer::activation).collect(toImmutableSet());
+    this.readByDots =
+        candidates.stream()
+            .filter(layer -> layer.contraction().op() instanceof Op.Dot)
+            .map(Layer::activation)
+            .collect(toImmutableSet());
   }
 
   Graph graph() {
@@ -58,7 +65,7 @@ final class Layers {
   }
 
   List<Node> contractions() {
-    return graph.nodes().stream().filter(Node::isContraction).toList();
+    return graph.allNodes().filter(Node::isContraction).distinct().toList();
   }
 
   List<Layer> candidates() {
@@ -78,6 +85,16 @@ final class Layers {
   /** Whether the node has one use, and is no result. */
   boolean isPrivate(Node node) {
     return users.get(node).size() == 1 && !results.contains(node);
+  }
+
+  /**
+   * Whether all users of an activation may read it from its bytes. That pays for the large images
+   * between convolutions. It does not where the float is in memory anyway, nor between products,
+   * whose residual stream is small beside their weights and has outliers that bytes would spoil.
+   */
+  boolean mayDropFloat(Node activation) {
+    boolean inMemory = activation.operands().isEmpty() || activation.isControl();
+    return !inMemory && (isPrivate(activation) || !readByDots.contains(activation));
   }
 
   /** Whether the node only rearranges all of its first operand's elements, or adds zeros. */

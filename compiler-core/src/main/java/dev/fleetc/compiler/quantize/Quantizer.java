@@ -49,9 +49,9 @@ final class Quantizer {
     for (Node node : Lists.reverse(layers.graph().nodes())) {
       boolean moves =
           node.isView() || node.op() instanceof Op.Pad || node.op() instanceof Op.Concat;
-      if (node.isContraction()
-          ? !contractions.contains(node)
-          : moves && neededInFloat.contains(node)) {
+      boolean staysFloat =
+          node.isControl() || (node.isContraction() && !contractions.contains(node));
+      if (staysFloat || (moves && neededInFloat.contains(node))) {
         neededInFloat.addAll(node.operands());
       }
     }
@@ -102,7 +102,7 @@ final class Quantizer {
   /** Where it can, the tensor then exists only as u8, which is a quarter of the memory traffic. */
   private void quantizeActivation(Node node) {
     Grid grid = scheme.grid(node);
-    boolean onlyBytes = !node.operands().isEmpty() && !neededInFloat.contains(node);
+    boolean onlyBytes = layers.mayDropFloat(node) && !neededInFloat.contains(node);
     Node bytes = hoist(node, grid, onlyBytes ? MAX_HOIST : 0);
     quantized.put(node, new Quantized(bytes, grid));
     if (onlyBytes) {

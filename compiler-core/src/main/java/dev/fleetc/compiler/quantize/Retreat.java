@@ -21,10 +21,10 @@ final class Retreat {
   private int rounds;
 
   /** {@code noise} is what {@link Simulation#measure} gives. */
-  Retreat(List<Layer> layers, Map<Layer, double[]> noise, Evaluation sizes, double minSqnrDb) {
+  Retreat(List<Layer> layers, Map<Layer, double[]> noise, Workload workload, double minSqnrDb) {
     this.noise = noise;
     this.allowedRatio = StrictMath.pow(10, -minSqnrDb / 10);
-    layers.forEach(layer -> costs.put(layer, sizes.multiplyAdds(layer.contraction())));
+    layers.forEach(layer -> costs.put(layer, workload.of(layer.contraction())));
     double overhead = 1 + OVERHEAD * layers.stream().mapToDouble(costs::get).average().orElse(0);
     costs.replaceAll((layer, work) -> work + overhead);
   }

@@ -8,6 +8,7 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
@@ -53,13 +54,14 @@ final class Simulation {
   }
 
   /** For each layer, the ratio of noise to signal that it causes in each output. */
-  Map<Layer, double[]> measure(Engine engine, Samples samples, Evaluation evaluation)
+  Map<Layer, double[]> measure(Engine engine, Samples samples, SampleCount count, Workload workload)
       throws IOException {
     int outputs = layers.graph().results().size();
     List<List<Noise>> noise =
         trials.stream().map(trial -> Stream.generate(Noise::new).limit(outputs).toList()).toList();
     try (Engine.Session session = engine.load(model())) {
-      affordable(samples, evaluation).forEach(sample -> runTrials(session, sample, noise));
+      affordable(samples, count, workload.total())
+          .forEach(sample -> runTrials(session, sample, noise));
     }
     Map<Layer, double[]> ratios = new HashMap<>();
     for (int i = 0; i < trials.size(); i++) {
@@ -71,11 +73,10 @@ final class Simulation {
   }
 
   /** As many samples as the budget allows, evenly spread. */
-  private Samples affordable(Samples samples, Evaluation evaluation) {
-    double work = layers.contractions().stream().mapToDouble(evaluation::multiplyAdds).sum();
+  private Samples affordable(Samples samples, SampleCount count, double work) {
     double budget = MULTIPLY_ADD_BUDGET / (2 * work * (trials.size() + 1));
     long wanted = Math.max(MIN_SAMPLES, Math.min(MAX_SAMPLES, (long) budget));
-    long total = evaluation.count().used() + evaluation.count().leftOut();
+    long total = count.used() + count.leftOut();
     AtomicLong position = new AtomicLong();
     return visitor ->
         samples.forEach(
@@ -89,7 +90,7 @@ final class Simulation {
   private void runTrials(Engine.Session session, Sample sample, List<List<Noise>> noise)
       throws IOException {
     List<Tensor> reference = switchedOn(sample, List.of()).runOn(session);
-    if (!Evaluation.isUsable(sample, reference)) {
+    if (!Evaluation.isUsable(reference)) {
       return;
     }
     for (int trial = 0; trial < trials.size(); trial++) {
@@ -122,17 +123,23 @@ final class Simulation {
     Node input = b.parameter(switchesType());
     Map<Node, Node> values = new HashMap<>();
     for (Node old : graph.nodes()) {
+      if (old.op() instanceof Op.WriteState) {
+        continue; // Every trial starts from the initial state.
+      }
       b.source(old.source());
-      Node value = b.add(old.op(), Lists.transform(old.operands(), values::get), old.type());
+      List<Node> operands = new ArrayList<>(Lists.transform(old.operands(), values::get));
       Layer layer = byContraction.get(old);
+      if (layer != null && !layers.mayDropFloat(layer.activation())) {
+        operands.set(0, rounded(b, input, layer, operands.get(0), scheme.grid(layer.activation())));
+      }
+      Node value = b.add(old.op(), operands, old.type());
       if (layer != null) {
         Node errors = b.constant(scheme.weights(layer).errors());
-        Node drift = b.add(old.op(), List.of(value.operand(0), errors), old.type());
+        Node drift = b.add(old.op(), List.of(operands.get(0), errors), old.type());
         value = choose(b, input, layer, b.map(ScalarFn.ADD, value, drift), value);
       }
-      if (layers.activations().contains(old)) {
-        Grid grid = scheme.grid(old);
-        value = choose(b, input, old, grid.dequantize(b, grid.quantize(b, value)), value);
+      if (layers.activations().contains(old) && layers.mayDropFloat(old)) {
+        value = rounded(b, input, old, value, scheme.grid(old));
       }
       values.put(old, value);
     }
@@ -144,6 +151,10 @@ final class Simulation {
                 names("input", simulated.parameters()),
                 names("output", simulated.results()),
                 simulated)));
+  }
+
+  private Node rounded(Builder b, Node input, Object switched, Node x, Grid grid) {
+    return choose(b, input, switched, grid.dequantize(b, grid.quantize(b, x)), x);
   }
 
   /** The position is a constant and no attribute, so that equal layers stay one function. */

@@ -58,8 +58,9 @@ class TextFormTest {
   @Test
   void randomModelsOfAllOperationsParseBack() {
     Set<Class<?>> seen = new HashSet<>(Set.of(Op.Call.class));
-    for (int seed = 0; seed < 80; seed++) {
-      Model model = new Model(List.of(new RandomGraph(seed).signature()));
+    for (int seed = 0; seed < 100; seed++) {
+      Model model =
+          new Model(List.of(seed == 0 ? controlAndState() : new RandomGraph(seed).signature()));
       Verifier.verify(model);
       assertSame(throughText(model).main().graph(), model.main().graph());
       model.main().graph().nodes().forEach(node -> seen.add(node.op().getClass()));
@@ -127,6 +128,18 @@ class TextFormTest {
     }
   }
 
+  private static Signature controlAndState() {
+    Builder inner = new Builder();
+    Graph negate =
+        inner.build(List.of(inner.map(ScalarFn.NOT, inner.parameter(Type.of(DType.BOOL)))));
+    Builder b = new Builder();
+    Node flag = b.readState("a flag", Tensor.scalar(DType.BOOL, 1));
+    Node chosen = b.conditional(flag, negate, negate, List.of(flag)).get(0);
+    b.writeState("a flag", chosen);
+    return new Signature(
+        "main", List.of(), List.of("y"), b.build(b.loop(negate, negate, List.of(chosen))));
+  }
+
   private static Model throughText(Model model) {
     Map<String, Tensor> store = new HashMap<>();
     String text =
@@ -152,7 +165,11 @@ class TextFormTest {
             .map(
                 n ->
                     List.of(
-                        n.op(),
+                        n.op().regions().isEmpty()
+                            ? n.op()
+                            : List.of(
+                                n.op().getClass(),
+                                n.op().regions().stream().map(TextFormTest::structure).toList()),
                         n.type(),
                         n.source(),
                         n.operands().stream().map(nodes::indexOf).toList()))

@@ -77,8 +77,8 @@ class CompiledGateTest {
             });
     gate(model, samples);
     assertThat(alive)
-        .as("in calibration, simulation and two evaluations")
-        .hasSize(4)
+        .as("in calibration, counting work, simulation and two evaluations")
+        .hasSize(5)
         .allMatch(n -> n <= 2);
   }
 

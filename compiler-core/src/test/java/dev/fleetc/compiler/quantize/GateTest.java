@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.ScalarFn;
@@ -60,7 +61,7 @@ class GateTest {
     assertThat(result.report().outputs().get(0).sqnrDb()).isGreaterThan(20);
     assertThat(result.report().quantizedMacFraction()).isEqualTo(0.8);
     assertThat(result.report().contractions().get(3).reason()).contains("accuracy gate", "'y0'");
-    assertThat(built).as("the original, a simulation and two variants").hasSize(4);
+    assertThat(built).as("a simulation, and two variants with their originals").hasSize(5);
   }
 
   @Test
@@ -103,7 +104,7 @@ class GateTest {
         Gate.run(model, Net.ranges(model, samples, Net.INTERPRETER), samples, counting, 190);
     assertThat(result.report().integerMacFraction()).isZero();
     assertThat(result.report().outputs().get(0).sqnrDb()).isEqualTo(200);
-    assertThat(built.size()).isLessThan(12);
+    assertThat(built.size()).isLessThan(2 * 10 + 2);
   }
 
   @Test
@@ -149,6 +150,30 @@ class GateTest {
       }
     }
     assertThat(quantized).isGreaterThan(5);
+  }
+
+  @Test
+  void aLoopsProductsCountOnceForEachRound() throws IOException {
+    Node x = net.dense("outside", net.input(4, 8), 8);
+    Builder test = new Builder();
+    Node going = test.map(ScalarFn.LT, test.parameter(Type.of(F32)), 3);
+    test.parameter(x.type());
+    Net body = new Net(2);
+    Node next = body.b.map(ADD, body.input(), 1);
+    Graph round = body.b.build(List.of(next, body.dense("inside", body.input(4, 8), 8)));
+    Node y = b.loop(test.build(List.of(going)), round, List.of(b.scalar(F32, 0), x)).get(1);
+    Report report = run(net.model(y), 20).report();
+    assertThat(report.integerMacFraction()).isEqualTo(0.25);
+    assertThat(report.contractions().get(1).reason()).contains("inside an if or a while");
+  }
+
+  @Test
+  void everyVariantIsComparedFromTheSameState() throws IOException {
+    Node before = b.readState("sum", Tensor.ofDoubles(Type.of(F32, 8, 16), i -> 0));
+    Node sum =
+        b.map(ADD, before, net.dense("plain", withOutlier(net, "outlier", net.input(8, 16)), 16));
+    b.writeState("sum", sum);
+    assertThat(Net.leftInFloat(run(net.model(sum), 20))).containsExactly("outlier");
   }
 
   private Gate.Result run(Model model, double minSqnrDb) throws IOException {

@@ -15,7 +15,9 @@ import dev.fleetc.compiler.ir.Verifier;
 import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.compiler.random.Dice;
 import java.io.IOException;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.function.IntFunction;
 
 /** Builds small networks with seeded weights, and takes them through calibration and the gate. */
@@ -23,7 +25,8 @@ final class Net {
   static final Engine INTERPRETER =
       model -> {
         Verifier.verify(model);
-        return inputs -> Interpreter.run(model.main().graph(), inputs);
+        Map<String, Tensor> state = new HashMap<>();
+        return inputs -> Interpreter.run(model.main().graph(), inputs, state);
       };
 
   final Builder b = new Builder();

@@ -175,6 +175,14 @@ class QuantizerTest {
         .isEmpty();
   }
 
+  @Test
+  void theResidualStreamBetweenProductsStaysFloat() throws IOException {
+    Node x = net.dense("first", net.input(4, 8), 8);
+    Gate.Result result = Net.gate(net.model(b.map(ADD, x, net.dense("second", x, 8))));
+    assertThat(Net.leftInFloat(result)).isEmpty();
+    assertThat(nodes(result, n -> n.is(DEQUANTIZE))).isEmpty();
+  }
+
   private Node filled(double value, long... shape) {
     return b.constant(Tensor.ofDoubles(Type.of(F32, shape), i -> value));
   }
