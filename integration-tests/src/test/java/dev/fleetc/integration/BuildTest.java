@@ -87,6 +87,17 @@ class BuildTest {
   }
 
   @Test
+  void aSmallModelIsComparedWithTheInterpreterAlthoughItsSampleIsLarge() {
+    fleet.put("team/a-b/calibration/a.npz", Models.npz("x", Models.inputs(20_000, 1)));
+
+    fleet.build(0, "--variants", "original");
+
+    assertThat(fleet.artifactRows().get(0).verification())
+        .isEqualTo(
+            "ran on team/a-b/calibration/a.npz; agrees with the interpreter on synthetic inputs");
+  }
+
+  @Test
   void flinkGivesTheSameBytesAndCounts() {
     fleet.putDense("modèle <1> [*]", 2);
     fleet.put("bad/1/model.onnx", "");

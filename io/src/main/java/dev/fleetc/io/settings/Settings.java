@@ -6,7 +6,6 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.TreeMap;
 
 /**
  * One model's settings, after all layers are merged.
@@ -61,7 +60,7 @@ public record Settings(
 
   /** The settings that a variant's bytes depend on, as one text. */
   public String affecting(Variant variant) {
-    List<Object> relevant = new ArrayList<>(List.of(new TreeMap<>(inputs), outputs));
+    List<Object> relevant = new ArrayList<>(List.of(inputs, outputs));
     if (variant != Variant.ORIGINAL) {
       relevant.addAll(Arrays.asList(calibration, ranges, minSqnrDb, maxTop1Drop, specs));
     }

@@ -1,5 +1,7 @@
 package dev.fleetc.io.settings;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import com.google.common.collect.Maps;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
@@ -46,7 +48,10 @@ record YamlValue(String file, String key, Node node) {
           .map(node -> new YamlValue(file, "the file", node))
           .filter(YamlValue::isGiven);
     } catch (MarkedYAMLException e) {
-      throw new ModelException(ErrorCode.INVALID_SETTINGS, "not YAML: " + e.getProblem(), e)
+      // Text copied from a web page has these, and nobody can see them.
+      String hint =
+          new String(bytes, UTF_8).contains("\u00a0") ? "; the file holds a no-break space" : "";
+      throw new ModelException(ErrorCode.INVALID_SETTINGS, "not YAML: " + e.getProblem() + hint, e)
           .at(file + ":" + (e.getProblemMark().getLine() + 1));
     } catch (YAMLException e) {
       String cause = e.getCause() instanceof IOException ? "save it as UTF-8" : e.getMessage();

@@ -116,6 +116,7 @@ class SettingsTest {
           quantization: {specs: [{match: "(", method: none}]} | a regular expression
           quantization: {specs: [{match: a}]} | needs `match` and `method`
           targets: [arm64                     | not YAML
+          skip: no\\nversions:\u00a0all\\nx: y | the file holds a no-break space
           &a {<<: *a}                         | must be a mapping
           """)
   void namesTheCause(String yaml, String message) {

@@ -43,7 +43,7 @@ import java.util.TreeSet;
 /** Imports, optimizes and lifts a version once, for all its variants and targets that need it. */
 public final class Importer {
   /** A model with more weights is too large for the interpreter, so no reference is kept. */
-  static final long MAX_REFERENCE_BYTES = 16 << 20;
+  private static final long MAX_REFERENCE_BYTES = 16 << 20;
 
   /** Each shard links the probe again, which a few calls would not repay. */
   private static final int LEAST_CALLS_IN_SHARD = 64;

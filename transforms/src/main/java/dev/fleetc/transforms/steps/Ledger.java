@@ -21,6 +21,7 @@ import dev.fleetc.transforms.records.Receipt;
 import dev.fleetc.transforms.records.Usage;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.locks.Lock;
@@ -53,7 +54,9 @@ public final class Ledger implements ObjectCache {
     Lock lock = COMPILING.get(key);
     lock.lock();
     try {
-      return cache.result(key).orElseGet(() -> keep(key, compile.get()));
+      Optional<byte[]> cached = cache.result(key);
+      cached.ifPresent(unused -> noteFound(key));
+      return cached.orElseGet(() -> keep(key, compile.get()));
     } finally {
       lock.unlock();
     }
@@ -102,6 +105,10 @@ public final class Ledger implements ObjectCache {
             .setPurpose(purpose)
             .addAllKeys(Lists.transform(Lifter.calls(lifted), call -> key(call, target)))
             .addAllCallsJson(Lists.transform(calls, Json::text)));
+  }
+
+  private synchronized void noteFound(String key) {
+    receipt.addFoundInCache(key);
   }
 
   private byte[] keep(String key, byte[] object) {

@@ -112,7 +112,8 @@ public final class Linker {
       return "loaded; no small inputs fit the model";
     }
     List<String> outcomes = new ArrayList<>();
-    for (Trial trial : trials) {
+    for (Trial trial :
+        trials.stream().flatMap(t -> t.withComparable(reference).stream()).toList()) {
       // Loaded anew, so that each trial starts from the initial state.
       try (NativeModel library = NativeModel.open(file)) {
         outcomes.add(trial.run(library, reference));

@@ -62,7 +62,8 @@ public final class Reporter {
                 calls.size(),
                 Sets.union(distinct, compiled).size(),
                 compiled.size(),
-                Sets.difference(distinct, Sets.union(compiled, all.getUncompilableMap().keySet()))
+                Sets.intersection(
+                        Sets.difference(distinct, compiled), Set.copyOf(all.getFoundInCacheList()))
                     .size()),
             all.getWarningsJsonList().stream()
                 .sorted()

@@ -16,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** One call with which a signature of a library is tried before it is published. */
 record Trial(int signature, String description, List<Tensor> inputs) {
@@ -34,13 +35,21 @@ record Trial(int signature, String description, List<Tensor> inputs) {
       sample
           .filter(s -> index == 0 && satisfies(graph, s.inputs()))
           .map(s -> new Trial(index, s.name(), s.inputs()))
-          .or(
-              () ->
-                  SyntheticInputs.of(graph)
-                      .map(inputs -> new Trial(index, "synthetic inputs", inputs)))
+          .or(() -> synthetic(index, graph))
           .ifPresent(trials::add);
     }
     return trials;
+  }
+
+  /** This trial and, where only its inputs are too large for the interpreter, a smaller one. */
+  List<Trial> withComparable(Optional<Model> reference) {
+    Optional<Trial> smaller =
+        reference
+            .map(model -> model.signatures().get(signature))
+            .filter(entry -> !isSmall(entry))
+            .flatMap(
+                entry -> synthetic(signature, entry.graph()).filter(trial -> trial.isSmall(entry)));
+    return Stream.concat(Stream.of(this), smaller.stream()).toList();
   }
 
   /** Runs the library, compares it with the reference if that is cheap, and says what it did. */
@@ -67,6 +76,11 @@ record Trial(int signature, String description, List<Tensor> inputs) {
                     "the library refuses %s, which the interpreter takes",
                     description)));
     return "agrees with the interpreter on " + description;
+  }
+
+  private static Optional<Trial> synthetic(int signature, Graph graph) {
+    return SyntheticInputs.of(graph)
+        .map(inputs -> new Trial(signature, "synthetic inputs", inputs));
   }
 
   private Optional<List<Tensor>> interpret(Graph graph) {
