@@ -78,6 +78,7 @@ final class SizeArithmetic {
           case SUB -> x.minus(y);
           case MUL -> x.times(y);
           case DIV -> divides(Ratio.of(y)) ? truncate(Ratio.of(x).over(Ratio.of(y))) : null;
+          case REM -> divides(Ratio.of(y)) ? remainder(x, y) : null;
           case MIN, AT_MOST -> x.min(y);
           case MAX, AT_LEAST -> x.max(y);
           case NEG -> x.times(-1);
@@ -106,6 +107,14 @@ final class SizeArithmetic {
     }
     Dim above = x.numerator().max(Dim.ZERO).floorDiv(x.denominator());
     return above.minus(x.numerator().times(-1).max(Dim.ZERO).floorDiv(x.denominator()));
+  }
+
+  private Dim remainder(Dim x, Dim y) {
+    Dim rest = x.minus(truncate(Ratio.of(x).over(Ratio.of(y))).times(y));
+    if (isNatural(x)) {
+      noteAxisSize(rest);
+    }
+    return rest;
   }
 
   private Dim less(Dim x, Dim y) {

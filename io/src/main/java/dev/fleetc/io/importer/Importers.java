@@ -6,6 +6,7 @@ import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.io.onnx.OnnxImporter;
+import dev.fleetc.io.stablehlo.StableHloImporter;
 import java.io.IOException;
 import java.nio.file.NoSuchFileException;
 import java.util.List;
@@ -19,7 +20,8 @@ import java.util.stream.Collectors;
  * Problem}; an {@link IOException} is the store's or the machine's, so trying again may help.
  */
 public final class Importers {
-  private static final List<ModelImporter> FORMATS = List.of(new OnnxImporter());
+  private static final List<ModelImporter> FORMATS =
+      List.of(new OnnxImporter(), new StableHloImporter());
   private static final int PROBLEMS_IN_A_MESSAGE = 10;
 
   private Importers() {}

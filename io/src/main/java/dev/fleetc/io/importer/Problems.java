@@ -36,16 +36,23 @@ public final class Problems {
    * failure of the store passes.
    */
   public <T> Optional<T> attempt(String place, Supplier<T> step) {
+    return attempt(() -> place, step);
+  }
+
+  /** The same, for a step that knows its place only once it has failed. */
+  public <T> Optional<T> attempt(Supplier<String> place, Supplier<T> step) {
     try {
       return Optional.of(step.get());
     } catch (UncheckedIOException e) {
       throw e;
     } catch (ModelException e) {
-      add(place, e);
+      add(place.get(), e);
     } catch (ArithmeticException e) {
-      add(place, new ModelException(LIMIT_EXCEEDED, "a size is past the limit of 64 bits", e));
+      add(
+          place.get(),
+          new ModelException(LIMIT_EXCEEDED, "a size is past the limit of 64 bits", e));
     } catch (RuntimeException e) {
-      add(place, new ModelException(INVALID_MODEL, "it is malformed (" + e + ")", e));
+      add(place.get(), new ModelException(INVALID_MODEL, "it is malformed (" + e + ")", e));
     }
     return Optional.empty();
   }

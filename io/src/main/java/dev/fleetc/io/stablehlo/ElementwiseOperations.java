@@ -1,0 +1,221 @@
+package dev.fleetc.io.stablehlo;
+
+import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
+import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.DType.U8;
+import static dev.fleetc.compiler.ir.ScalarFn.ABS;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.AND;
+import static dev.fleetc.compiler.ir.ScalarFn.ATAN2;
+import static dev.fleetc.compiler.ir.ScalarFn.CBRT;
+import static dev.fleetc.compiler.ir.ScalarFn.CEIL;
+import static dev.fleetc.compiler.ir.ScalarFn.COS;
+import static dev.fleetc.compiler.ir.ScalarFn.COUNT_LEADING_ZEROS;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
+import static dev.fleetc.compiler.ir.ScalarFn.EXP;
+import static dev.fleetc.compiler.ir.ScalarFn.EXPM1;
+import static dev.fleetc.compiler.ir.ScalarFn.FLOOR;
+import static dev.fleetc.compiler.ir.ScalarFn.LE;
+import static dev.fleetc.compiler.ir.ScalarFn.LOG;
+import static dev.fleetc.compiler.ir.ScalarFn.LOG1P;
+import static dev.fleetc.compiler.ir.ScalarFn.LOGISTIC;
+import static dev.fleetc.compiler.ir.ScalarFn.LT;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.MIN;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.NEG;
+import static dev.fleetc.compiler.ir.ScalarFn.NOT;
+import static dev.fleetc.compiler.ir.ScalarFn.OR;
+import static dev.fleetc.compiler.ir.ScalarFn.POPCOUNT;
+import static dev.fleetc.compiler.ir.ScalarFn.POW;
+import static dev.fleetc.compiler.ir.ScalarFn.REM;
+import static dev.fleetc.compiler.ir.ScalarFn.ROUND;
+import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+import static dev.fleetc.compiler.ir.ScalarFn.SHIFT_LEFT;
+import static dev.fleetc.compiler.ir.ScalarFn.SIN;
+import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+import static dev.fleetc.compiler.ir.ScalarFn.TANH;
+import static dev.fleetc.compiler.ir.ScalarFn.XOR;
+
+import com.google.common.collect.ImmutableMap;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.ScalarFn;
+import dev.fleetc.io.blocks.Arithmetic;
+import dev.fleetc.io.blocks.Ratio;
+import dev.fleetc.io.blocks.Trigonometry;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+
+/** Arithmetic, comparisons and conversions. */
+final class ElementwiseOperations {
+  private static final Map<String, ScalarFn> DIRECT =
+      ImmutableMap.<String, ScalarFn>builder()
+          .put("abs", ABS)
+          .put("atan2", ATAN2)
+          .put("cbrt", CBRT)
+          .put("ceil", CEIL)
+          .put("cosine", COS)
+          .put("count_leading_zeros", COUNT_LEADING_ZEROS)
+          .put("exponential", EXP)
+          .put("exponential_minus_one", EXPM1)
+          .put("floor", FLOOR)
+          .put("log", LOG)
+          .put("log_plus_one", LOG1P)
+          .put("logistic", LOGISTIC)
+          .put("maximum", MAX)
+          .put("minimum", MIN)
+          .put("multiply", MUL)
+          .put("not", NOT)
+          .put("or", OR)
+          .put("popcnt", POPCOUNT)
+          .put("power", POW)
+          .put("remainder", REM)
+          .put("round_nearest_even", ROUND)
+          .put("shift_left", SHIFT_LEFT)
+          .put("sine", SIN)
+          .put("sqrt", SQRT)
+          .put("tanh", TANH)
+          .put("xor", XOR)
+          .buildOrThrow();
+
+  private static final Map<ScalarFn, ScalarFn> FOR_BOOLS =
+      Map.of(ADD, OR, MAX, OR, MUL, AND, MIN, AND);
+
+  private ElementwiseOperations() {}
+
+  static void addTo(Operations table) {
+    table.family("Elementwise");
+    DIRECT.forEach((name, function) -> table.add(name, (b, n) -> apply(b, function, n.inputs())));
+    Map.of("add", ADD, "subtract", SUB, "negate", NEG)
+        .forEach(
+            (name, function) ->
+                table.add(name, Operations.Kind.LINEAR, (b, n) -> apply(b, function, n.inputs())));
+    table.add("and", ElementwiseOperations::and);
+    table.add("divide", ElementwiseOperations::divide);
+    table.add(
+        "clamp",
+        (b, n) ->
+            apply(b, MIN, List.of(apply(b, MAX, List.of(n.input(1), n.input(0))), n.input(2))));
+    table.add("compare", ElementwiseOperations::compare);
+    table.moves("select", (b, n) -> b.map(SELECT, n.input(0), n.input(1), n.input(2)));
+    table.unary("is_finite", (b, x) -> b.map(LT, b.map(ABS, x), Double.POSITIVE_INFINITY));
+    table.unary("round_nearest_afz", ElementwiseOperations::roundAway);
+    table.unary("rsqrt", (b, x) -> Arithmetic.reciprocal(b, b.map(SQRT, x)));
+    table.unary("sign", ElementwiseOperations::sign);
+    table.unary("tan", Trigonometry::tan);
+    for (String name : List.of("convert", "uniform_dequantize", "uniform_quantize")) {
+      table.add(name, (b, n) -> b.convert(n.input(0), n.resultDType()));
+    }
+  }
+
+  private static Node apply(Builder b, ScalarFn function, List<Node> operands) {
+    if (operands.size() != function.arity()) {
+      throw ModelException.of(INVALID_MODEL, "it needs %d operands", function.arity());
+    }
+    boolean bools = operands.get(0).dtype() == BOOL;
+    return b.map(
+        bools ? FOR_BOOLS.getOrDefault(function, function) : function,
+        operands.toArray(Node[]::new));
+  }
+
+  /** The specification leaves an integer's quotient by zero open. XLA sets all of its bits. */
+  private static Node divide(Builder b, Invocation n) {
+    Node y = n.input(1);
+    Node quotient = b.map(DIV, n.input(0), y);
+    boolean plain =
+        y.dtype().isFloat()
+            || n.known()
+                .numbers(y.viewed())
+                .filter(all -> all.stream().noneMatch(divisor -> divisor.numerator().is(0)))
+                .isPresent();
+    return plain
+        ? quotient
+        : b.map(SELECT, b.map(EQ, y, 0), b.map(NOT, b.scalar(y.dtype(), 0)), quotient);
+  }
+
+  private static Node sign(Builder b, Node x) {
+    return x.dtype().isFloat()
+        ? Arithmetic.sign(b, x)
+        : b.map(MIN, b.map(MAX, x, x.dtype().isSigned() ? -1 : 0), 1);
+  }
+
+  /**
+   * JAX rounds a quotient down by subtracting one where the signs differ and there is a remainder.
+   * For sizes that is never so, and saying it keeps their expressions plain.
+   */
+  private static Node and(Builder b, Invocation n) {
+    List<Node> signs = unequal(n.input(0));
+    List<Node> rest = unequal(n.input(1));
+    boolean never =
+        signs.size() == 2
+            && rest.size() == 2
+            && rest.get(0).is(REM)
+            && is(n, rest.get(1), 0)
+            && IntStream.range(0, 2)
+                .allMatch(i -> isSignOfSize(n, signs.get(i), rest.get(0).operand(i), i));
+    return never ? b.broadcast(b.scalar(BOOL, 0), n.input(0).dims()) : apply(b, AND, n.inputs());
+  }
+
+  private static List<Node> unequal(Node test) {
+    return test.is(NOT) && test.operand(0).is(EQ) ? test.operand(0).operands() : List.of();
+  }
+
+  private static boolean isSignOfSize(Invocation n, Node sign, Node size, long least) {
+    return sign.is(MIN)
+        && is(n, sign.operand(1), 1)
+        && sign.operand(0).is(MAX)
+        && sign.operand(0).operand(0).equals(size)
+        && is(n, sign.operand(0).operand(1), -1)
+        && all(n, size, value -> value.isAtLeast(Dim.of(least)));
+  }
+
+  private static boolean is(Invocation n, Node x, long value) {
+    return all(n, x, element -> element.is(value));
+  }
+
+  private static boolean all(Invocation n, Node x, Predicate<Dim> test) {
+    return x.dtype().isInteger()
+        && n.known()
+            .numbers(x)
+            .filter(found -> found.stream().map(Ratio::numerator).allMatch(test))
+            .isPresent();
+  }
+
+  private static Node roundAway(Builder b, Node x) {
+    Node magnitude = b.map(ABS, x);
+    Node whole = b.map(FLOOR, magnitude);
+    Node below = b.map(LT, b.map(SUB, magnitude, whole), 0.5);
+    return b.map(MUL, b.map(SELECT, below, whole, b.map(ADD, whole, 1)), Arithmetic.sign(b, x));
+  }
+
+  private static Node compare(Builder b, Invocation n) {
+    boolean total = n.attributes().text("compare_type", "").equals("TOTALORDER");
+    UnaryOperator<Node> key =
+        x ->
+            x.dtype() == BOOL
+                ? b.convert(x, U8)
+                : total && x.dtype().isFloat() ? BitOperations.totalOrder(b, x) : x;
+    return compare(b, n, key.apply(n.input(0)), key.apply(n.input(1)));
+  }
+
+  static Node compare(Builder b, Invocation n, Node x, Node y) {
+    String direction = n.attributes().text("comparison_direction");
+    return switch (direction) {
+      case "EQ" -> b.map(EQ, x, y);
+      case "NE" -> b.map(NOT, b.map(EQ, x, y));
+      case "LT" -> b.map(LT, x, y);
+      case "LE" -> b.map(LE, x, y);
+      case "GT" -> b.map(LT, y, x);
+      case "GE" -> b.map(LE, y, x);
+      default -> throw ModelException.of(INVALID_MODEL, "%s is not a comparison", direction);
+    };
+  }
+}

@@ -1,0 +1,162 @@
+package dev.fleetc.io.stablehlo;
+
+import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.blocks.Closures;
+import dev.fleetc.io.blocks.KnownValues;
+import dev.fleetc.io.blocks.Ratio;
+import dev.fleetc.io.stablehlo.mlir.MlirType;
+import dev.fleetc.io.stablehlo.mlir.Operation;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** One operation with its operands' nodes: what a translation reads. */
+record Invocation(
+    Translator module,
+    Scope scope,
+    Operation op,
+    Attributes attributes,
+    List<List<Node>> operands) {
+
+  /** Applies the named row, extended to complex and quantized numbers as its kind says. */
+  List<Node> translate(Builder b, String name) {
+    Operations.Row row = Operations.get(name);
+    List<MlirType> types =
+        Stream.concat(op.operands().stream(), op.results().stream())
+            .map(Operation.Value::type)
+            .toList();
+    if (row.kind() == Operations.Kind.STRUCTURAL) {
+      return row.translation().apply(b, this);
+    }
+    if (types.stream().anyMatch(Values::isComplex)) {
+      return row.kind() == Operations.Kind.COMPUTES
+          ? Operations.getComplex(name).translation().apply(b, this)
+          : List.of(part(b, row, 0), part(b, row, 1));
+    }
+    boolean keepsScale =
+        types.stream()
+            .filter(Values::isQuantized)
+            .allMatch(
+                type ->
+                    type.element().equals(resultType().element())
+                        && ((MlirType.Quantized) type.element()).axis().isEmpty());
+    if (row.kind() == Operations.Kind.MOVES && keepsScale) {
+      return row.translation().apply(b, this);
+    }
+    op.results().forEach(result -> Values.computed(result.type()));
+    List<List<Node>> real =
+        Builder.axes(operands.size()).stream()
+            .map(i -> List.of(Quantization.dequantize(b, input(i), types.get(i))))
+            .toList();
+    List<Node> results = row.translation().apply(b, with(real));
+    return Builder.axes(results.size()).stream()
+        .map(i -> Quantization.quantize(b, results.get(i), op.results().get(i).type()))
+        .toList();
+  }
+
+  Invocation with(List<List<Node>> others) {
+    return new Invocation(module, scope, op, attributes, others);
+  }
+
+  Invocation with(Attributes others) {
+    return new Invocation(module, scope, op, others, operands);
+  }
+
+  KnownValues known() {
+    return module.known();
+  }
+
+  /** The nodes of all operands. */
+  List<Node> inputs() {
+    return inputs(0, operands.size());
+  }
+
+  List<Node> inputs(int from, int to) {
+    return operands.subList(from, to).stream().flatMap(List::stream).toList();
+  }
+
+  /** An operand that is one real tensor. */
+  Node input(int index) {
+    if (index >= operands.size() || operands.get(index).size() != 1) {
+      throw ModelException.of(INVALID_MODEL, "operand %d must be a real tensor", index);
+    }
+    return operands.get(index).get(0);
+  }
+
+  /** An operand of so many integers that follow from constants and the inputs' sizes. */
+  List<Dim> sizes(int index, int count) {
+    Node operand = input(index);
+    List<Ratio> numbers =
+        known()
+            .numbers(operand)
+            .orElseThrow(
+                () ->
+                    ModelException.of(
+                        UNSUPPORTED, "sizes that depend on the inputs' values are not supported"));
+    if (!operand.dtype().isInteger() || numbers.size() != count) {
+      throw ModelException.of(INVALID_MODEL, "operand %d must have %d integers", index, count);
+    }
+    return numbers.stream().map(Ratio::numerator).toList();
+  }
+
+  MlirType resultType() {
+    return op.results().get(0).type();
+  }
+
+  DType resultDType() {
+    return Values.computed(resultType());
+  }
+
+  int resultRank() {
+    return Values.ranked(resultType()).shape().size();
+  }
+
+  List<Dim> resultSizes() {
+    List<Long> shape = Values.ranked(resultType()).shape();
+    if (shape.stream().anyMatch(size -> size < 0)) {
+      throw ModelException.of(INVALID_MODEL, "its result must have fixed sizes");
+    }
+    return shape.stream().map(Dim::of).toList();
+  }
+
+  /** The result's sizes, from an operand. */
+  List<Dim> resultSizes(Builder b, int index) {
+    List<Dim> sizes = sizes(index, resultRank());
+    sizes.forEach(size -> b.requireAtLeast(size, Dim.ZERO));
+    return sizes;
+  }
+
+  Operation.Block region(int index) {
+    if (index >= op.regions().size()) {
+      throw ModelException.of(INVALID_MODEL, "it lacks a region");
+    }
+    return op.regions().get(index);
+  }
+
+  /** Builds a region or a function here. */
+  List<Node> inline(Builder b, Operation.Block block, List<Node> arguments) {
+    Scope inner = new Scope(Optional.of(scope));
+    List<Node> results = module.runInline(b, block, arguments, inner);
+    scope.checks().addAll(inner.checks());
+    b.source(op.location());
+    return results;
+  }
+
+  /** A region or a function, as the body of a graph of its own. */
+  Closures.Body closure(Operation.Block block) {
+    return (b, arguments) -> module.runClosed(b, block, arguments, new Scope(Optional.of(scope)));
+  }
+
+  private Node part(Builder b, Operations.Row row, int index) {
+    List<List<Node>> parts =
+        operands.stream().map(o -> o.size() == 2 ? List.of(o.get(index)) : o).toList();
+    return row.translation().apply(b, with(parts)).get(0);
+  }
+}
