@@ -13,6 +13,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -35,6 +36,13 @@ public final class DynamicSlices {
     List<Node> indices =
         positions.values().stream().map(index -> b.broadcast(index, update.dims())).toList();
     return positions.isEmpty() ? update : b.scatter(x, update, follows, SELECT, indices);
+  }
+
+  /** Replaces one entry along the first axis, at an integer scalar. One outside is dropped. */
+  public static Node writeRow(Builder b, Node x, Node row, Node position) {
+    List<Integer> follows = new ArrayList<>(Builder.axes(row.rank()));
+    follows.add(0, Op.Gather.INDEXED);
+    return b.scatter(x, row, follows, SELECT, List.of(position));
   }
 
   /** Integers of any type as i64, from 0 to the given size. */

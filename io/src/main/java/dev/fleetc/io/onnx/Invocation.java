@@ -33,7 +33,8 @@ final class Invocation {
     STRING(3),
     TENSOR(4),
     FLOATS(6),
-    INTS(7);
+    INTS(7),
+    STRINGS(8);
 
     final int code;
 
@@ -216,6 +217,10 @@ final class Invocation {
 
   Optional<String> text(String name) {
     return attribute(name, Kind.STRING).map(AttributeProto::getS).filter(s -> !s.isEmpty());
+  }
+
+  Optional<List<String>> texts(String name) {
+    return attribute(name, Kind.STRINGS).map(AttributeProto::getStringsList);
   }
 
   /** The constant whose name the attribute gives, in any letter case. */

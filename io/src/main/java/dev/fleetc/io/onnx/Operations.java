@@ -34,6 +34,7 @@ final class Operations {
     SequentialOperations.addTo(ALL);
     SourceOperations.addTo(ALL);
     ResizeOperations.addTo(ALL);
+    RecurrentOperations.addTo(ALL);
   }
 
   private final Map<String, Translation> translations = new HashMap<>();

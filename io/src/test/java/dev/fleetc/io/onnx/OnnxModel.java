@@ -179,6 +179,9 @@ public final class OnnxModel {
     if (NAME.matcher(text).matches()) {
       return attribute.setType(3).setS(text);
     }
+    if (text.matches("\\[[A-Z].*")) {
+      return attribute.setType(8).addAllStrings(split(text.replaceAll("[\\[\\]]", ""), ','));
+    }
     Tensor value = tensor(text);
     if (Character.isLetter(text.charAt(0))) {
       return attribute.setType(4).setT(proto(value));

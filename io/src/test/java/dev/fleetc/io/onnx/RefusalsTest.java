@@ -32,7 +32,7 @@ class RefusalsTest extends OnnxTest {
       quoteCharacter = '"',
       textBlock =
           """
-          UNSUPPORTED    | node 'y': operation LSTM is not supported | x: f32[2]; y = LSTM(x)
+          UNSUPPORTED    | node 'y': operation StringSplit is not supported | x: f32[2]; y = StringSplit(x)
           UNSUPPORTED    | operation com.example.Relu is not | x: f32[2]; y = com.example.Relu(x)
           UNSUPPORTED    | opset 6 is not supported | opset 6; x: f32[2]; y = Relu(x)
           UNSUPPORTED    | opset 99 is not supported | opset 99; x: f32[2]; y = Relu(x)
@@ -121,10 +121,10 @@ class RefusalsTest extends OnnxTest {
     OnnxModel model =
         OnnxModel.of(
             """
-            x: f32[n=2]; a = Det(x); b = Det(a); c = Cast(b) to=16; d = GRU(c); e = If(d)
+            x: f32[n=2]; a = Det(x); b = Det(a); c = Cast(b) to=16; d = Bernoulli(c); e = If(d)
             f = Relu(x) slope=0.1; unused = RNN(x); return e, f
             """);
-    GraphProto.Builder branch = OnnxModel.of("z = LSTM(hidden)").graph();
+    GraphProto.Builder branch = OnnxModel.of("z = Multinomial(hidden)").graph();
     model.graph().getNodeBuilder(4).addAttributeBuilder().setName("then_branch").setG(branch);
     model.graph().addNodeBuilder().setOpType("Unique").addInput("x").addOutput("hidden");
     Inspection inspection = Importers.inspect(source(model.bytes()), Overrides.NONE);
@@ -133,13 +133,13 @@ class RefusalsTest extends OnnxTest {
         .containsExactlyInAnyOrder(
             "node 'a', node 'b': operation Det is not supported",
             "node 'c': element type bfloat16 is not supported",
-            "node 'd': operation GRU is not supported",
+            "node 'd': operation Bernoulli is not supported",
             "node 'e': operation If is not supported",
-            "node 'z': operation LSTM is not supported",
+            "node 'z': operation Multinomial is not supported",
             "node 'hidden': operation Unique is not supported",
             "node 'f' (Relu): attribute 'slope' is not supported in opset 21");
     assertThat(inspection.model()).isEmpty();
-    assertThat(inspection.operations()).containsEntry("Det", 2).containsEntry("LSTM", 1);
+    assertThat(inspection.operations()).containsEntry("Det", 2).containsEntry("Multinomial", 1);
     assertThat(inspection.signatures().get(0).inputs())
         .containsExactly(new Inspection.Port("x", "f32[n]"));
   }
