@@ -28,6 +28,17 @@ public record Model(List<Signature> signatures) {
     return state;
   }
 
+  /** Whether some values are integers that stand for real numbers. Ask before constants fold. */
+  public boolean isQuantized() {
+    return signatures.stream()
+        .anyMatch(
+            s ->
+                s.graph()
+                        .allNodes()
+                        .anyMatch(n -> n.is(ScalarFn.QUANTIZE) || n.is(ScalarFn.DEQUANTIZE))
+                    || s.inputEncodings().stream().anyMatch(e -> !e.equals(Encoding.NONE)));
+  }
+
   public Model mapGraphs(UnaryOperator<Graph> function) {
     return new Model(signatures.stream().map(s -> s.withGraph(function.apply(s.graph()))).toList());
   }

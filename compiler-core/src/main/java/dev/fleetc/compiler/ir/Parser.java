@@ -69,11 +69,28 @@ public final class Parser {
     do {
       in.expect("signature");
       String name = in.string();
-      List<String> inputs = in.list("[", "]", in::string);
+      List<Encoding> ofInputs = new ArrayList<>();
+      List<Encoding> ofOutputs = new ArrayList<>();
+      List<String> inputs = in.list("[", "]", () -> port(ofInputs));
       in.expect("->");
-      signatures.add(new Signature(name, inputs, in.list("[", "]", in::string), block()));
+      List<String> outputs = in.list("[", "]", () -> port(ofOutputs));
+      signatures.add(new Signature(name, inputs, outputs, block(), ofInputs, ofOutputs));
     } while (!in.atEnd());
     return new Model(signatures);
+  }
+
+  /** Gives a port's name, and adds its encoding to the list. */
+  private String port(List<Encoding> encodings) {
+    String name = in.string();
+    Encoding encoding = Encoding.NONE;
+    if (in.accept("(")) {
+      float scale = Float.parseFloat(in.literal());
+      in.expect(",");
+      encoding = new Encoding(scale, Integer.parseInt(in.literal()));
+      in.expect(")");
+    }
+    encodings.add(encoding);
+    return name;
   }
 
   private void functions() {

@@ -2,6 +2,7 @@ package dev.fleetc.compiler.ir;
 
 import static java.util.stream.Collectors.joining;
 
+import com.google.common.collect.Streams;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
@@ -49,11 +50,24 @@ public final class Printer {
           "signature %s %s -> %s"
               .formatted(
                   quote(signature.name()),
-                  printer.value(signature.inputs()),
-                  printer.value(signature.outputs())),
+                  ports(signature.inputs(), signature.inputEncodings()),
+                  ports(signature.outputs(), signature.outputEncodings())),
           signature.graph());
     }
     return printer.text.toString();
+  }
+
+  private static String ports(List<String> names, List<Encoding> encodings) {
+    return Streams.zip(
+            names.stream(),
+            encodings.stream(),
+            (name, e) ->
+                quote(name)
+                    + (e.equals(Encoding.NONE)
+                        ? ""
+                        : " (" + e.scaleText() + ", " + e.zeroPoint() + ")"))
+        .toList()
+        .toString();
   }
 
   /** Any text as one token on one line, which survives encoding as UTF-8. */

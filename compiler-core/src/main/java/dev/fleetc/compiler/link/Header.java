@@ -5,6 +5,7 @@ import static java.util.stream.Collectors.joining;
 
 import dev.fleetc.compiler.ir.Atom;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
@@ -22,8 +23,18 @@ final class Header {
     for (int i = 0; i < model.signatures().size(); i++) {
       Signature signature = model.signatures().get(i);
       signatures.append(" *\n * signatures[" + i + "]: " + quote(signature.name()) + "\n");
-      describe("inputs", signature.inputs(), signature.graph().parameters(), signatures);
-      describe("outputs", signature.outputs(), signature.graph().results(), signatures);
+      describe(
+          "inputs",
+          signature.inputs(),
+          signature.inputEncodings(),
+          signature.graph().parameters(),
+          signatures);
+      describe(
+          "outputs",
+          signature.outputs(),
+          signature.outputEncodings(),
+          signature.graph().results(),
+          signatures);
     }
     return String.format(
         Locale.ROOT,
@@ -64,12 +75,16 @@ final class Header {
   }
 
   private static void describe(
-      String field, List<String> names, List<Node> nodes, StringBuilder to) {
+      String field,
+      List<String> names,
+      List<Encoding> encodings,
+      List<Node> nodes,
+      StringBuilder to) {
     for (int i = 0; i < names.size(); i++) {
       Node node = nodes.get(i);
       String sizes = node.dims().stream().map(Dim::toString).collect(joining(", ", "[", "]"));
       to.append(" *   " + field + "[" + i + "]: " + quote(names.get(i)));
-      to.append(" " + node.dtype() + escape(sizes) + "\n");
+      to.append(" " + node.dtype() + escape(sizes) + encodings.get(i).suffix() + "\n");
     }
   }
 

@@ -178,8 +178,9 @@ final class ModelData {
         "i32 " + dims.size(),
         array("i64", sizes),
         array("ptr", names),
-        "float 0.0",
-        "i32 0",
+        // LLVM spells a float exactly as the bits of the double that equals it.
+        "float 0x" + HexFormat.of().toHexDigits(Double.doubleToLongBits(port.encoding().scale())),
+        "i32 " + port.encoding().zeroPoint(),
         "ptr null");
   }
 

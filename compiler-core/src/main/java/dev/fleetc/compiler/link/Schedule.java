@@ -8,6 +8,7 @@ import dev.fleetc.compiler.codegen.Kernel;
 import dev.fleetc.compiler.ir.Atom;
 import dev.fleetc.compiler.ir.Constraint;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
@@ -45,7 +46,7 @@ final class Schedule {
 
   record Address(Space space, Size position) {}
 
-  record Port(String name, Type type, Size bytes, List<Size> dims) {}
+  record Port(String name, Type type, Encoding encoding, Size bytes, List<Size> dims) {}
 
   /** A step whose result has no bytes is skipped. Only a kernel's has a function. */
   record Step(
@@ -98,8 +99,9 @@ final class Schedule {
             addresses.put(
                 buffer,
                 new Address(Space.STATE, Size.of(state.variables().get(variable).offset()))));
-    this.inputs = ports(signature.inputs(), plan.inputs, Space.INPUT);
-    this.outputs = ports(signature.outputs(), plan.outputs, Space.OUTPUT);
+    this.inputs = ports(signature.inputs(), signature.inputEncodings(), plan.inputs, Space.INPUT);
+    this.outputs =
+        ports(signature.outputs(), signature.outputEncodings(), plan.outputs, Space.OUTPUT);
     this.scratchOffset = placeIntermediates(plan.actions);
     plan.actions.forEach(action -> steps.add(step(action)));
     this.scratchStride = scratch.extent(program);
@@ -128,7 +130,8 @@ final class Schedule {
     return steps.stream().mapToInt(step -> step.sizes().size()).max().orElse(0);
   }
 
-  private List<Port> ports(List<String> names, List<Buffer> buffers, Space space) {
+  private List<Port> ports(
+      List<String> names, List<Encoding> encodings, List<Buffer> buffers, Space space) {
     List<Port> ports = new ArrayList<>();
     for (Buffer buffer : buffers) {
       Node node = buffer.node;
@@ -143,7 +146,7 @@ final class Schedule {
       }
       addresses.put(buffer, new Address(space, Size.of(ports.size())));
       List<Size> dims = node.dims().stream().map(program::of).toList();
-      ports.add(new Port(portName, node.type(), bytes(node), dims));
+      ports.add(new Port(portName, node.type(), encodings.get(ports.size()), bytes(node), dims));
     }
     return ports;
   }

@@ -101,6 +101,22 @@ class TextFormTest {
     assertSame(parsed.graph(), model.main().graph());
   }
 
+  @Test
+  void scalesAndZeroPointsSurvive() {
+    Builder b = new Builder();
+    Node x = b.parameter(Type.of(DType.I8, 2));
+    Signature signature =
+        new Signature(
+            "main",
+            List.of("x"),
+            List.of("y", "z"),
+            b.build(List.of(x, x)),
+            List.of(new Encoding(1e-9f / 3, -128)),
+            List.of(Encoding.NONE, new Encoding(1, 0)));
+    Signature parsed = throughText(new Model(List.of(signature))).main();
+    assertThat(parsed.withGraph(signature.graph())).isEqualTo(signature);
+  }
+
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',

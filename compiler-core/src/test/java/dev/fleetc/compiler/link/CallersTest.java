@@ -14,6 +14,7 @@ import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
@@ -129,6 +130,36 @@ class CallersTest {
              *   outputs[0]: "y0" i64[n]
              */
             """);
+  }
+
+  @Test
+  void quantizedTensorsCarryTheirScaleAndZeroPoint() throws Exception {
+    Signature plain = chain(1, 1).main();
+    Signature quantized =
+        new Signature(
+            "main",
+            plain.inputs(),
+            plain.outputs(),
+            plain.graph(),
+            List.of(new Encoding(0.1f, -128)),
+            List.of(Encoding.NONE));
+    Path header =
+        backend(Targets.host()).link(new Model(List.of(quantized)), name("m"), folder).get(2);
+    assertThat(Files.readString(header))
+        .contains("\"x0\" i64[n], scale 0.1, zero point -128\n", "\"y0\" i64[n]\n");
+    Files.writeString(
+        folder.resolve("main.c"),
+        """
+        #include <stdio.h>
+        #include "m.h"
+        int main(void) {
+          const fleetc_signature *s = fleetc_open_m()->signatures;
+          printf("%a %d %g %d", s->inputs->scale, s->inputs->zero_point, s->outputs->scale,
+                 s->outputs->zero_point);
+        }
+        """);
+    assertThat(run("cc" + STRICT + "main.c libm.a -o main")).isEmpty();
+    assertThat(run(folder.resolve("main").toString())).isEqualTo("0x1.99999ap-4 -128 0 0");
   }
 
   private static ArtifactName name(String model) {

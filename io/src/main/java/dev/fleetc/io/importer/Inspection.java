@@ -25,7 +25,10 @@ public record Inspection(
   /** A signature, for display. */
   public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
 
-  /** A tensor with its inferred type or, failing that, its declared one, such as "f32[n, 3]". */
+  /**
+   * A tensor with its inferred type or, failing that, its declared one, such as "f32[n, 3]". A
+   * quantized one's ends in its {@code Encoding.suffix}.
+   */
   public record Port(String name, String type) {}
 
   public Inspection {

@@ -1,6 +1,7 @@
 package dev.fleetc.io.output;
 
 import com.google.common.collect.Streams;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.store.Location;
 import java.util.List;
@@ -37,14 +38,25 @@ public record Manifest(
 
   public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
 
-  /** A size is -1 where it is known only at run time; its name then says what it is. */
-  public record Port(String name, String dtype, List<Long> dims, List<String> dimNames) {
-    public static Port of(String name, Type type) {
+  /**
+   * A size is -1 where it is known only at run time; its name then says what it is. The scale is 0
+   * where the tensor is not quantized.
+   */
+  public record Port(
+      String name,
+      String dtype,
+      List<Long> dims,
+      List<String> dimNames,
+      float scale,
+      int zeroPoint) {
+    public static Port of(String name, Type type, Encoding encoding) {
       return new Port(
           name,
           type.dtype().toString(),
           type.dims().stream().map(size -> size.isConstant() ? size.value() : -1).toList(),
-          type.dims().stream().map(size -> size.isConstant() ? null : size.toString()).toList());
+          type.dims().stream().map(size -> size.isConstant() ? null : size.toString()).toList(),
+          encoding.scale(),
+          encoding.zeroPoint());
     }
 
     /** Such as {@code f32[batch, 3]}. */
@@ -52,7 +64,8 @@ public record Manifest(
       return dtype
           + Streams.zip(
                   dims.stream(), dimNames.stream(), (size, n) -> size < 0 ? n : size.toString())
-              .toList();
+              .toList()
+          + new Encoding(scale, zeroPoint).suffix();
     }
   }
 

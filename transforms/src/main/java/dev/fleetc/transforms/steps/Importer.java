@@ -56,6 +56,7 @@ public final class Importer {
   private final ModelVersion version;
   private final Location file;
   private final SortedSet<String> sideFiles = new TreeSet<>();
+  private boolean quantized;
 
   Importer(Build build, Source source, Ledger ledger) {
     this.build = build;
@@ -103,12 +104,21 @@ public final class Importer {
               scratch -> prepare(open.values(), load(scratch), scratch),
               cause -> open.values().stream().map(job -> Jobs.failed(job, cause)).toList()));
     }
+    if (quantized) {
+      // What was skipped for want of samples has a better reason now.
+      jobs.replaceAll(
+          job -> planner.comesQuantized(job).map(why -> Jobs.skipped(job, why)).orElse(job));
+    }
     return jobs;
   }
 
   List<Job> prepare(Collection<Job> jobs, Model imported, Path scratch) throws IOException {
     long weightBytes = weightBytes(imported);
     Model optimized = Passes.optimize(imported);
+    quantized = imported.isQuantized();
+    if (quantized) {
+      planner.noteQuantized();
+    }
     List<Job> prepared = new ArrayList<>();
     for (Job job : jobs) {
       Job.Builder next =
@@ -120,7 +130,9 @@ public final class Importer {
         prepared.add(
             Jobs.variant(job) == Variant.ORIGINAL
                 ? finish(build, next, optimized, imported)
-                : forCalibration(next, optimized, scratch));
+                : quantized
+                    ? Jobs.skipped(job, planner.comesQuantized(job).orElseThrow())
+                    : forCalibration(next, optimized, scratch));
       } catch (RuntimeException e) {
         prepared.add(Jobs.failed(job, Guard.explain(version.file(), e)));
       }

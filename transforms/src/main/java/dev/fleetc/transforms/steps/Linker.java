@@ -1,9 +1,9 @@
 package dev.fleetc.transforms.steps;
 
-import com.google.common.collect.Streams;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
@@ -30,6 +30,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.SortedMap;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 
 /** Links one artifact, tries it, and stages its files and its manifest. */
 public final class Linker {
@@ -125,11 +126,14 @@ public final class Linker {
   private static Manifest.Entry describe(Signature signature) {
     return new Manifest.Entry(
         signature.name(),
-        ports(signature.inputs(), signature.graph().parameters()),
-        ports(signature.outputs(), signature.graph().results()));
+        ports(signature.inputs(), signature.inputEncodings(), signature.graph().parameters()),
+        ports(signature.outputs(), signature.outputEncodings(), signature.graph().results()));
   }
 
-  private static List<Manifest.Port> ports(List<String> names, List<Node> nodes) {
-    return Streams.zip(names.stream(), nodes.stream().map(Node::type), Manifest.Port::of).toList();
+  private static List<Manifest.Port> ports(
+      List<String> names, List<Encoding> encodings, List<Node> nodes) {
+    return IntStream.range(0, names.size())
+        .mapToObj(i -> Manifest.Port.of(names.get(i), nodes.get(i).type(), encodings.get(i)))
+        .toList();
   }
 }

@@ -21,6 +21,9 @@ import java.util.Optional;
 
 /** Decides which of a version's artifacts need building, and why, without importing the model. */
 public final class Planner {
+  private static final String COMES_QUANTIZED =
+      "the model comes quantized, so `original` is its only variant";
+
   private final Build build;
   private final Source source;
   private final ModelVersion version;
@@ -95,11 +98,30 @@ public final class Planner {
         .build();
   }
 
+  /** Only an import can tell that a model comes quantized, so the cache remembers it. */
+  void noteQuantized() {
+    build.cache().putResult(quantizedKey(), COMES_QUANTIZED.getBytes(UTF_8));
+  }
+
+  /** Why the job's variant does not exist, where the model is known to come quantized. */
+  Optional<String> comesQuantized(Job job) {
+    return Jobs.variant(job) == Variant.ORIGINAL
+        ? Optional.empty()
+        : build
+            .cache()
+            .result(quantizedKey())
+            .map(why -> job.getVariant() + ": " + new String(why, UTF_8));
+  }
+
+  private String quantizedKey() {
+    return "quantized " + Json.text(fingerprints.of(Variant.ORIGINAL, List.of()));
+  }
+
   private Optional<String> whyNotQuantized(Job job) {
-    return version
-        .settings()
-        .missingQuantization()
-        .map(why -> job.getVariant() + ": " + why)
+    return comesQuantized(job)
+        .or(
+            () ->
+                version.settings().missingQuantization().map(why -> job.getVariant() + ": " + why))
         .or(
             () ->
                 version.calibration().isEmpty()
