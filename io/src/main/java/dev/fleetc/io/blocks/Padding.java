@@ -15,6 +15,8 @@ public enum Padding {
   EDGE,
   /** Mirrors at the first and the last element, without repeating them. */
   REFLECT,
+  /** Mirrors at the ends, so that the first and the last element repeat. */
+  SYMMETRIC,
   /** Goes on from the other end. */
   WRAP;
 
@@ -40,7 +42,7 @@ public enum Padding {
     Dim size = x.dim(axis);
     b.requireAtLeast(size, Dim.ONE);
     Dim available = this == REFLECT ? size.plus(-1) : size;
-    if (this != EDGE && size.isConstant() && !available.isAtLeast(most)) {
+    if ((this == REFLECT || this == WRAP) && size.isConstant() && !available.isAtLeast(most)) {
       return b.take(x, periodic(b, size.value(), head, tail), axis);
     }
     if (this != EDGE) {
@@ -48,11 +50,17 @@ public enum Padding {
     }
     List<Node> parts = new ArrayList<>(List.of(x));
     if (!head.is(0)) {
-      Dim start = this == EDGE ? Dim.ZERO : this == REFLECT ? head : size.minus(head);
+      Dim start =
+          switch (this) {
+            case EDGE -> Dim.ZERO;
+            case REFLECT -> head;
+            case SYMMETRIC -> head.plus(-1);
+            case WRAP -> size.minus(head);
+          };
       parts.add(0, border(b, x, axis, start, head));
     }
     if (!tail.is(0)) {
-      Dim start = this == WRAP ? Dim.ZERO : size.plus(this == EDGE ? -1 : -2);
+      Dim start = this == WRAP ? Dim.ZERO : size.plus(this == REFLECT ? -2 : -1);
       parts.add(border(b, x, axis, start, tail));
     }
     return b.concat(parts, axis);
@@ -61,7 +69,7 @@ public enum Padding {
   private Node border(Builder b, Node x, int axis, Dim start, Dim amount) {
     return this == EDGE
         ? b.broadcast(b.slice(x, axis, start, 1, Dim.ONE), x.type().withDim(axis, amount).dims())
-        : b.slice(x, axis, start, this == REFLECT ? -1 : 1, amount);
+        : b.slice(x, axis, start, this == WRAP ? 1 : -1, amount);
   }
 
   /** The positions to read where the padding goes over the axis more than once. */

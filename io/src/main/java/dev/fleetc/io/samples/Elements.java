@@ -6,6 +6,7 @@ import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.blocks.Halves;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -23,7 +24,7 @@ final class Elements {
     Type stored = type.withDType(header.dtype());
     Tensor tensor;
     if (header.isHalf()) {
-      tensor = Tensor.ofDoubles(stored, i -> half(data.getShort(2 * i)));
+      tensor = Tensor.ofDoubles(stored, i -> Halves.value(data.getShort(2 * i)));
     } else if (header.dtype() == DType.BOOL) {
       tensor = Tensor.ofBits(stored, i -> bytes[i] == 0 ? 0 : 1);
     } else {
@@ -77,17 +78,5 @@ final class Elements {
         bytes[high] = kept;
       }
     }
-  }
-
-  private static double half(short bits) {
-    int exponent = (bits >> 10) & 31;
-    int fraction = bits & 1023;
-    double magnitude =
-        switch (exponent) {
-          case 0 -> Math.scalb((double) fraction, -24);
-          case 31 -> fraction == 0 ? Double.POSITIVE_INFINITY : Double.NaN;
-          default -> Math.scalb(1024.0 + fraction, exponent - 25);
-        };
-    return bits < 0 ? -magnitude : magnitude;
   }
 }
