@@ -67,13 +67,6 @@ final class BuildCommand implements Callable<Integer> {
   @Option(names = "--dry-run", description = "Says what would be built, and why. Writes nothing.")
   private boolean dryRun;
 
-  // ONNX has one signature, so a signature that cannot be compiled always fails its model.
-  @Option(
-      names = "--strict",
-      description =
-          "A signature that cannot be compiled fails its model. For ONNX that is always so.")
-  boolean strict;
-
   @Option(names = "--selftest", hidden = true)
   private boolean selftest;
 

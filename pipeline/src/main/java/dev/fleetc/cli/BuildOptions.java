@@ -69,6 +69,11 @@ final class BuildOptions {
       description = "The run's folder under _runs. Default: the time and a random suffix.")
   private String run;
 
+  @Option(
+      names = "--strict",
+      description = "A signature that cannot be compiled fails its model, and is not left out.")
+  private boolean strict;
+
   /** Throws {@link IllegalArgumentException} or {@link ModelException} for a wrong flag. */
   BuildRequest request(boolean onCluster) {
     Instant now = Instant.now();
@@ -94,6 +99,7 @@ final class BuildOptions {
             .setCache(store.uri())
             .setRun(run == null ? RUN_TIME.format(now) + "-" + nonce : run)
             .setNonce(nonce)
+            .setStrict(strict)
             .setStartedMillis(now.toEpochMilli())
             .addAllModels(
                 Splitter.on(',').trimResults().omitEmptyStrings().split(String.join(",", models)))

@@ -118,8 +118,18 @@ final class InspectCommand implements Callable<Integer> {
     }
     inspection.model().ifPresent(model -> print("multiply-adds: " + work(model.main().graph())));
     inspection.problems().forEach(problem -> print(problem.code() + ": " + problem));
-    print(
-        inspection.problems().isEmpty() ? "everything is supported" : "this model cannot be built");
+    inspection.notes().forEach(this::print);
+    inspection
+        .leftOut()
+        .forEach(
+            (name, problems) ->
+                problems.forEach(
+                    problem -> print("signature " + name + " is left out: " + problem)));
+    String verdict =
+        inspection.leftOut().isEmpty()
+            ? "everything is supported"
+            : "the other signatures are supported";
+    print(inspection.problems().isEmpty() ? verdict : "this model cannot be built");
     return inspection.problems().isEmpty();
   }
 

@@ -7,6 +7,8 @@ import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.io.onnx.OnnxImporter;
 import dev.fleetc.io.stablehlo.StableHloImporter;
+import dev.fleetc.io.tensorflow.GraphDefImporter;
+import dev.fleetc.io.tensorflow.SavedModelImporter;
 import java.io.IOException;
 import java.nio.file.NoSuchFileException;
 import java.util.List;
@@ -21,7 +23,11 @@ import java.util.stream.Collectors;
  */
 public final class Importers {
   private static final List<ModelImporter> FORMATS =
-      List.of(new OnnxImporter(), new StableHloImporter());
+      List.of(
+          new OnnxImporter(),
+          new SavedModelImporter(),
+          new GraphDefImporter(),
+          new StableHloImporter());
   private static final int PROBLEMS_IN_A_MESSAGE = 10;
 
   private Importers() {}
@@ -33,8 +39,24 @@ public final class Importers {
 
   /** The model, which may hold dead code. A failure names the file and its problems. */
   public static Model load(ModelSource source, Overrides overrides) throws IOException {
-    Inspection inspection = inspect(source, overrides);
-    return inspection.model().orElseThrow(() -> failure(inspection.problems()).at(source.name()));
+    return modelOf(inspect(source, overrides), source.name());
+  }
+
+  /** The inspected model, or a failure that names the file and its problems. */
+  public static Model modelOf(Inspection inspection, String file) {
+    return inspection.model().orElseThrow(() -> failure(inspection.problems()).at(file));
+  }
+
+  /** A sentence on each signature that the model lacks. */
+  public static List<String> signaturesLeftOut(Inspection inspection) {
+    return inspection.leftOut().entrySet().stream()
+        .map(
+            e ->
+                "the signature '"
+                    + e.getKey()
+                    + "' cannot be compiled: "
+                    + failure(e.getValue()).getMessage())
+        .toList();
   }
 
   /** Lists every problem of the model, and throws for none. */

@@ -13,6 +13,8 @@ import java.util.Optional;
  * @param operations how many nodes the file has of each operation, in order of their names
  * @param weightBytes the size of the stored tensors
  * @param model present exactly where there are no problems
+ * @param leftOut the signatures that the model lacks, each with its reasons
+ * @param notes what the importer chose where the settings were silent
  */
 public record Inspection(
     String format,
@@ -20,7 +22,9 @@ public record Inspection(
     Map<String, Integer> operations,
     long weightBytes,
     List<Problem> problems,
-    Optional<Model> model) {
+    Optional<Model> model,
+    Map<String, List<Problem>> leftOut,
+    List<String> notes) {
 
   /** A signature, for display. */
   public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
@@ -35,5 +39,18 @@ public record Inspection(
     signatures = List.copyOf(signatures);
     operations = ImmutableSortedMap.copyOf(operations);
     problems = List.copyOf(problems);
+    leftOut = ImmutableSortedMap.copyOf(leftOut);
+    notes = List.copyOf(notes);
+  }
+
+  /** For a file of one signature, with nothing to note. */
+  public Inspection(
+      String format,
+      List<Entry> signatures,
+      Map<String, Integer> operations,
+      long weightBytes,
+      List<Problem> problems,
+      Optional<Model> model) {
+    this(format, signatures, operations, weightBytes, problems, model, Map.of(), List.of());
   }
 }

@@ -30,6 +30,13 @@ public final class Problems {
     }
   }
 
+  /** Records a problem that was gathered elsewhere. */
+  public void add(Problem problem) {
+    places
+        .computeIfAbsent(new Cause(problem.code(), problem.cause()), cause -> new LinkedHashSet<>())
+        .addAll(problem.places());
+  }
+
   /**
    * Runs a step of an import, and records its failure. No importer foresees every way in which a
    * file can be malformed, so whatever else the step throws is laid to the model too. Only a

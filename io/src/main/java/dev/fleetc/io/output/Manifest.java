@@ -17,6 +17,7 @@ import java.util.stream.Stream;
  * @param files each file's SHA-256, by name
  * @param verification how the library was tried before it was published, in words
  * @param accuracy what the gate measured; null for the original
+ * @param signaturesLeftOut a sentence on each signature that could not be compiled
  */
 public record Manifest(
     int formatVersion,
@@ -34,7 +35,11 @@ public record Manifest(
     Provenance provenance,
     String verification,
     Accuracy accuracy,
-    List<FunctionCall> functions) {
+    List<FunctionCall> functions,
+    List<String> signaturesLeftOut) {
+  public Manifest {
+    signaturesLeftOut = Objects.requireNonNullElse(signaturesLeftOut, List.of());
+  }
 
   public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
 

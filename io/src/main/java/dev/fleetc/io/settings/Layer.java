@@ -30,6 +30,7 @@ public record Layer(Map<String, Object> values) {
       ImmutableMap.of(
           "inputs", Layer::inputs,
           "outputs", YamlValue::texts,
+          "tags", YamlValue::texts,
           "versions", Layer::versions,
           "targets", value -> Names.targets(value.texts()),
           "variants", value -> Names.variants(value.texts()),

@@ -12,6 +12,7 @@ import java.util.Optional;
  *
  * @param inputs sizes by input name; each is a number, or a name for a dynamic size
  * @param outputs empty for the model's own
+ * @param tags those of a SavedModel's graph; empty for the one that serves
  * @param versions {@link #LATEST}, {@link #ALL}, or names of versions
  * @param ranges a path below the model's folder, or empty
  * @param maxTop1Drop null unless it is given
@@ -19,6 +20,7 @@ import java.util.Optional;
 public record Settings(
     Map<String, List<String>> inputs,
     List<String> outputs,
+    List<String> tags,
     List<String> versions,
     List<String> targets,
     List<String> variants,
@@ -41,6 +43,7 @@ public record Settings(
       new Settings(
           Map.of(),
           List.of(),
+          List.of(),
           LATEST,
           List.of(Names.HOST),
           List.of(Variant.ORIGINAL.toString(), Variant.INT8.toString()),
@@ -61,6 +64,7 @@ public record Settings(
   /** The settings that a variant's bytes depend on, as one text. */
   public String affecting(Variant variant) {
     List<Object> relevant = new ArrayList<>(List.of(inputs, outputs));
+    relevant.addAll(tags);
     if (variant != Variant.ORIGINAL) {
       relevant.addAll(Arrays.asList(calibration, ranges, minSqnrDb, maxTop1Drop, specs));
     }

@@ -37,6 +37,7 @@ class SettingsTest {
       new Settings(
           Map.of("Mfcc", List.of("batch", "49", "10")),
           List.of("labels_softmax"),
+          List.of(),
           List.of("3", "10"),
           List.of("x86-64-v3", "arm64"),
           List.of("original", "int8"),

@@ -14,6 +14,7 @@ import dev.fleetc.compiler.quantize.Calibration;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import dev.fleetc.io.importer.Importers;
+import dev.fleetc.io.importer.Inspection;
 import dev.fleetc.io.importer.ModelSource;
 import dev.fleetc.io.importer.Overrides;
 import dev.fleetc.io.importer.SideFiles;
@@ -82,7 +83,8 @@ public final class Importer {
                         size ->
                             size.matches("\\d+") ? Dim.of(Long.parseLong(size)) : Dim.symbol(size))
                     .toList()),
-        settings.outputs());
+        settings.outputs(),
+        settings.tags());
   }
 
   private List<Job> run() {
@@ -101,7 +103,7 @@ public final class Importer {
           Guard.run(
               version.file(),
               file.isLocal() ? new File(file.uri()).length() : 0,
-              scratch -> prepare(open.values(), load(scratch), scratch),
+              scratch -> importAndPrepare(open.values(), scratch),
               cause -> open.values().stream().map(job -> Jobs.failed(job, cause)).toList()));
     }
     if (quantized) {
@@ -110,6 +112,17 @@ public final class Importer {
           job -> planner.comesQuantized(job).map(why -> Jobs.skipped(job, why)).orElse(job));
     }
     return jobs;
+  }
+
+  private List<Job> importAndPrepare(Collection<Job> jobs, Path scratch) throws IOException {
+    Inspection inspection = inspect(scratch);
+    Model model = Importers.modelOf(inspection, version.file()).mapGraphs(Graph::withoutDeadCode);
+    List<Job> noted =
+        jobs.stream()
+            .map(job -> job.toBuilder().addAllWarnings(inspection.notes()).build())
+            .map(job -> planner.without(job, Importers.signaturesLeftOut(inspection)))
+            .toList();
+    return prepare(noted, model, scratch);
   }
 
   List<Job> prepare(Collection<Job> jobs, Model imported, Path scratch) throws IOException {
@@ -172,7 +185,7 @@ public final class Importer {
         .build();
   }
 
-  private Model load(Path scratch) throws IOException {
+  private Inspection inspect(Path scratch) throws IOException {
     Progress.current().working("importing", version.model() + "/" + version.version());
     planner.fingerprints().pin(file);
     Path local = file.toLocal(scratch).orElseThrow(() -> Repository.missing(version.file()));
@@ -189,9 +202,8 @@ public final class Importer {
           }
           return path;
         };
-    return Importers.load(
-            new ModelSource(version.file(), local, fetched), overrides(version.settings()))
-        .mapGraphs(Graph::withoutDeadCode);
+    return Importers.inspect(
+        new ModelSource(version.file(), local, fetched), overrides(version.settings()));
   }
 
   private static long weightBytes(Model model) {

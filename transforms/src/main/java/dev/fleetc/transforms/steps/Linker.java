@@ -93,7 +93,8 @@ public final class Linker {
                   job.hasVerdict()
                       ? Jobs.parse(verdict.getAccuracyJson(), Manifest.Accuracy.class)
                       : null,
-                  calls);
+                  calls,
+                  job.getSignaturesLeftOutList());
           build.staged(job, OutputLayout.MANIFEST).write(Json.bytes(manifest));
           return job.toBuilder().clearVerdict().setStatus(Status.BUILT).build();
         });

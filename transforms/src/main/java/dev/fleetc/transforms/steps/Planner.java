@@ -67,6 +67,21 @@ public final class Planner {
     return "skip " + Json.text(fingerprints.of(Jobs.variant(job), List.of()));
   }
 
+  /** The job for a model that lacks these signatures, which a strict build does not accept. */
+  Job without(Job job, List<String> leftOut) {
+    if (build.request().getStrict() && !leftOut.isEmpty()) {
+      throw ModelException.of(
+          ErrorCode.UNSUPPORTED,
+          "%s: with --strict, %s",
+          version.file(),
+          String.join("; ", leftOut));
+    }
+    return job.toBuilder()
+        .addAllSignaturesLeftOut(leftOut)
+        .addAllWarnings(leftOut.stream().map(reason -> "left out, since " + reason).toList())
+        .build();
+  }
+
   private Job decide(Job job) {
     String target = job.getOrders(0).getTarget();
     if (version.settings().skip()) {
@@ -75,7 +90,7 @@ public final class Planner {
     version.check();
     if (!Importers.reads(version.file())) {
       throw ModelException.of(
-          ErrorCode.UNSUPPORTED, "this release has no importer for this format; it reads ONNX");
+          ErrorCode.UNSUPPORTED, "this release has no importer for this format");
     }
     if (target.equals(Names.HOST)) {
       throw ModelException.of(
@@ -92,9 +107,15 @@ public final class Planner {
     if (obstacle.isPresent()) {
       return Jobs.skipped(job, obstacle.get());
     }
-    return whyBuild(build.folder(job))
+    Location folder = build.folder(job);
+    Optional<Manifest> published =
+        Manifest.in(folder).filter(m -> build.output().folderOf(m).equals(folder));
+    return whyBuild(published, folder)
         .map(why -> job.toBuilder().setOrders(0, job.getOrders(0).toBuilder().setReason(why)))
-        .orElseGet(() -> job.toBuilder().setStatus(Status.UNCHANGED))
+        .orElseGet(
+            () ->
+                without(job, published.orElseThrow().signaturesLeftOut()).toBuilder()
+                    .setStatus(Status.UNCHANGED))
         .build();
   }
 
@@ -130,9 +151,7 @@ public final class Planner {
                     : build.cache().result(skipKey(job)).map(bytes -> new String(bytes, UTF_8)));
   }
 
-  private Optional<String> whyBuild(Location folder) {
-    Optional<Manifest> published =
-        Manifest.in(folder).filter(m -> build.output().folderOf(m).equals(folder));
+  private Optional<String> whyBuild(Optional<Manifest> published, Location folder) {
     if (published.isEmpty()) {
       return Optional.of("not published yet");
     }

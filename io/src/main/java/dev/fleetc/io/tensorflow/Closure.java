@@ -1,0 +1,69 @@
+package dev.fleetc.io.tensorflow;
+
+import com.google.common.collect.Iterables;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Node;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+
+/** Turns scopes into the closed graphs of one region operation, which share their parameters. */
+final class Closure {
+  private final List<Graph> open = new ArrayList<>();
+  private final Set<Node> captured = new LinkedHashSet<>();
+
+  /** Adds the part of a scope that the results need. */
+  Closure add(Scope scope, List<Node> results) {
+    Graph graph = needed(scope, results);
+    Set<Node> own = new HashSet<>(graph.nodes());
+    Stream.concat(
+            graph.nodes().stream().flatMap(node -> node.operands().stream()), results.stream())
+        .filter(node -> !own.contains(node))
+        .forEach(captured::add);
+    open.add(graph);
+    return this;
+  }
+
+  /** The outer nodes that the graphs use, in the order of their last parameters. */
+  List<Node> captured() {
+    return List.copyOf(captured);
+  }
+
+  Graph graph(int index) {
+    Graph graph = open.get(index);
+    Builder b = new Builder();
+    Map<Node, Node> copies = new HashMap<>();
+    Iterables.concat(graph.parameters(), captured)
+        .forEach(node -> copies.put(node, b.parameter(node.type())));
+    return b.build(copy(graph, b, copies));
+  }
+
+  static Graph needed(Scope scope, List<Node> results) {
+    return scope.b().build(results).withoutDeadCode();
+  }
+
+  /** Copies the nodes that have no copy yet, and gives the results. */
+  static List<Node> copy(Graph graph, Builder b, Map<Node, Node> copies) {
+    UnaryOperator<Node> copyOf = node -> copies.getOrDefault(node, node);
+    for (Node node : graph.nodes()) {
+      if (!copies.containsKey(node)) {
+        b.source(node.source());
+        copies.put(
+            node, b.add(node.op(), node.operands().stream().map(copyOf).toList(), node.type()));
+      }
+    }
+    return graph.results().stream().map(copyOf).toList();
+  }
+
+  /** Sizes are checked before a call starts, so a region's constraints are its parent's. */
+  static void passConstraints(Scope inner) {
+    inner.b().build(List.of()).constraints().forEach(inner.parent().b()::require);
+  }
+}

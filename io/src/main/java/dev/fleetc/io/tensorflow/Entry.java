@@ -1,0 +1,64 @@
+package dev.fleetc.io.tensorflow;
+
+import static dev.fleetc.compiler.ErrorCode.INVALID_SETTINGS;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.importer.Limits;
+import java.util.List;
+import java.util.Map;
+import org.tensorflow.proto.DataType;
+import org.tensorflow.proto.TensorShapeProto;
+
+/** What one signature feeds and fetches, by the names that its callers use. */
+record Entry(String name, Map<String, Tap> inputs, Map<String, Tap> outputs) {
+  /**
+   * A tensor of the graph, with its declared type.
+   *
+   * @param tensor empty for a sparse or a ragged one
+   */
+  record Tap(String tensor, DataType dtype, TensorShapeProto shape) {
+    Port port() {
+      if (tensor.isEmpty()) {
+        throw ModelException.of(UNSUPPORTED, "sparse and ragged tensors are not supported");
+      }
+      return Port.parse(tensor);
+    }
+
+    String describe() {
+      return ElementTypes.describe(dtype, shape);
+    }
+  }
+
+  /** An input's type, from its declaration and the sizes that the settings give. */
+  Type type(String input, Map<String, List<Dim>> settings) {
+    Tap tap = inputs.get(input);
+    DType dtype = ElementTypes.of(tap.dtype());
+    List<Long> declared = ElementTypes.sizes(tap.shape());
+    List<Dim> set = settings.get(input);
+    if (set == null && tap.shape().getUnknownRank()) {
+      throw ModelException.of(UNSUPPORTED, "its rank is unknown: give its sizes under `inputs`");
+    }
+    if (set != null && !tap.shape().getUnknownRank() && set.size() != declared.size()) {
+      throw ModelException.of(
+          INVALID_SETTINGS, "`inputs` gives it the sizes %s, but it is %s", set, tap.describe());
+    }
+    List<Dim> dims =
+        set != null
+            ? set
+            : Builder.axes(declared.size()).stream()
+                .map(
+                    a ->
+                        declared.get(a) < 0
+                            ? Dim.symbol(input + "_dim" + a)
+                            : Dim.of(declared.get(a)))
+                .toList();
+    Type type = new Type(dtype, dims);
+    Limits.check(type);
+    return type;
+  }
+}

@@ -1,0 +1,217 @@
+package dev.fleetc.io.tensorflow;
+
+import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+
+import com.google.common.collect.Lists;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Window;
+import dev.fleetc.io.blocks.Convolutions;
+import dev.fleetc.io.blocks.Pooling;
+import dev.fleetc.io.blocks.Shapes;
+import dev.fleetc.io.blocks.Sweep;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+
+/** Convolutions and pooling, with the channels first or last. */
+final class WindowOperations {
+  private WindowOperations() {}
+
+  static void addTo(Operations t) {
+    t.family("Convolutions and pooling");
+    t.add("Conv2D Conv3D", (b, n) -> convolve(b, n, n.input(1)));
+    t.add(
+        "DepthwiseConv2dNative",
+        (b, n) -> {
+          Node filter = n.input(1);
+          return convolve(
+              b,
+              n,
+              b.reshape(
+                  filter,
+                  List.of(
+                      filter.dim(0), filter.dim(1), Dim.ONE, filter.dim(2).times(filter.dim(3)))));
+        });
+    t.add("Conv2DBackpropInput Conv3DBackpropInputV2", WindowOperations::transposed);
+    t.add("MaxPool MaxPool3D", (b, n) -> Pooling.reduce(b, MAX, n.input(0), pool(n)));
+    t.add(
+        "MaxPoolV2",
+        (b, n) ->
+            Pooling.reduce(
+                b,
+                MAX,
+                n.input(0),
+                sweeps(n, n.input(0).dims(), n.constants(1), n.constants(2), List.of())));
+    t.add("AvgPool AvgPool3D", (b, n) -> Pooling.average(b, n.input(0), pool(n), false));
+    t.addMany("MaxPoolWithArgmax", WindowOperations::poolWithPositions);
+    t.results("output", "argmax");
+    t.add("ExtractImagePatches", WindowOperations::patches);
+  }
+
+  static boolean hasChannelsFirst(Invocation n) {
+    return n.choice("data_format", "NHWC", "NDHWC", "NCHW", "NCDHW").startsWith("NC");
+  }
+
+  /** Applies a function of [n, spatial..., c] to a tensor in the node's layout. */
+  static Node channelsLast(Builder b, Invocation n, Node x, UnaryOperator<Node> function) {
+    int last = x.rank() - 1;
+    return hasChannelsFirst(n)
+        ? Shapes.moveAxis(b, function.apply(Shapes.moveAxis(b, x, 1, last)), last, 1)
+        : function.apply(x);
+  }
+
+  /** The filter is [window..., c / groups, o]. */
+  private static Node convolve(Builder b, Invocation n, Node filter) {
+    List<Sweep> sweeps = spatialSweeps(n, n.input(0).dims(), filter);
+    Node outputsFirst = Shapes.moveAxis(b, filter, filter.rank() - 1, 0);
+    return channelsLast(
+        b,
+        n,
+        n.input(0),
+        x -> Convolutions.forward(b, x, outputsFirst, sweeps, groups(x.dim(-1), filter)));
+  }
+
+  /** The operands are those of the convolution's gradient: its input's sizes, and its filter. */
+  private static Node transposed(Builder b, Invocation n) {
+    Node filter = n.input(1);
+    int last = filter.rank() - 1;
+    int channel = hasChannelsFirst(n) ? 1 : last;
+    List<Dim> dims = new ArrayList<>(n.shape(0));
+    if (dims.size() == last - 1) {
+      dims.add(0, n.input(2).dim(0));
+      dims.add(channel, filter.dim(-2));
+    }
+    b.requireEqual(dims.get(0), n.input(2).dim(0));
+    List<Sweep> sweeps = spatialSweeps(n, dims, filter);
+    int groups = groups(dims.get(channel), filter);
+    List<Dim> split = new ArrayList<>(filter.dims().subList(0, last));
+    split.addAll(List.of(Dim.of(groups), filter.dim(last).floorDiv(groups)));
+    Node grouped =
+        Shapes.moveAxis(b, Shapes.moveAxis(b, b.reshape(filter, split), last - 1, 0), last, 0);
+    List<Dim> merged = new ArrayList<>(grouped.dims().subList(2, grouped.rank()));
+    merged.add(0, dims.get(channel));
+    return channelsLast(
+        b,
+        n,
+        n.input(2),
+        x -> {
+          Builder.axes(sweeps.size())
+              .forEach(a -> b.requireEqual(sweeps.get(a).outputs(), x.dim(a + 1)));
+          return Convolutions.transposed(
+              b,
+              x,
+              b.reshape(grouped, merged),
+              Lists.transform(sweeps, Sweep::window),
+              groups,
+              List.copyOf(Lists.transform(sweeps, Sweep::input)));
+        });
+  }
+
+  private static int groups(Dim channels, Node filter) {
+    return channels.isConstant()
+        ? Math.toIntExact(Math.max(1, channels.floorDiv(filter.dim(-2)).value()))
+        : 1;
+  }
+
+  private static List<Sweep> spatialSweeps(Invocation n, List<Dim> dims, Node filter) {
+    List<Dim> window = filter.dims().subList(0, filter.rank() - 2);
+    if (!window.stream().allMatch(Dim::isConstant)) {
+      throw ModelException.of(UNSUPPORTED, "a filter's window must have fixed sizes");
+    }
+    int first = hasChannelsFirst(n) ? 2 : 1;
+    List<Long> sizes = new ArrayList<>(List.of(1L, 1L));
+    sizes.addAll(first, Lists.transform(window, Dim::value));
+    List<Sweep> all = sweeps(n, dims, sizes, n.integers("strides"), n.integers("dilations"));
+    for (int axis : List.of(0, first == 2 ? 1 : dims.size() - 1)) {
+      if (!all.get(axis).equals(Sweep.unit(dims.get(axis)))) {
+        throw ModelException.of(UNSUPPORTED, "only spatial axes may have strides or padding");
+      }
+    }
+    return all.subList(first, first + window.size());
+  }
+
+  private static List<Sweep> pool(Invocation n) {
+    return sweeps(n, n.input(0).dims(), n.integers("ksize"), n.integers("strides"), List.of());
+  }
+
+  /** One sweep for each axis. There may be no dilations. */
+  private static List<Sweep> sweeps(
+      Invocation n, List<Dim> dims, List<Long> sizes, List<Long> strides, List<Long> dilations) {
+    if (sizes.size() != dims.size()
+        || strides.size() != dims.size()
+        || Stream.of(sizes, strides, dilations)
+            .flatMap(List::stream)
+            .anyMatch(value -> value < 1)) {
+      throw ModelException.of(
+          INVALID_MODEL, "a window of %s with strides %s does not fit %s", sizes, strides, dims);
+    }
+    // The lists follow the layout, but one with packed channels would need more than that.
+    hasChannelsFirst(n);
+    String padding = n.choice("padding", "VALID", "SAME", "EXPLICIT");
+    List<Long> explicit = n.integers("explicit_paddings");
+    IntFunction<Dim> amount = i -> Dim.of(padding.equals("EXPLICIT") ? explicit.get(i) : 0);
+    List<Sweep> sweeps = new ArrayList<>();
+    for (int axis = 0; axis < dims.size(); axis++) {
+      Window window =
+          new Window(
+              Math.toIntExact(sizes.get(axis)),
+              Math.toIntExact(strides.get(axis)),
+              dilations.isEmpty() ? 1 : Math.toIntExact(dilations.get(axis)),
+              amount.apply(2 * axis));
+      sweeps.add(
+          padding.equals("SAME")
+              ? Sweep.same(window, dims.get(axis), false)
+              : Sweep.padded(window, dims.get(axis), amount.apply(2 * axis + 1)));
+    }
+    return sweeps;
+  }
+
+  private static List<Node> poolWithPositions(Builder b, Invocation n) {
+    Node x = n.input(0);
+    Node pooled = Pooling.reduce(b, MAX, x, pool(n));
+    List<Dim> counted = x.dims().subList(n.flag("include_batch_in_index") ? 0 : 1, x.rank());
+    Node labels =
+        b.broadcast(b.reshape(Shapes.positions(b, Dim.product(counted)), counted), x.dims());
+    return List.of(
+        pooled, b.convert(Pooling.locate(b, x, labels, pooled, pool(n)), n.type("Targmax", I64)));
+  }
+
+  /** Gathers the taps of each window along the two spatial axes of the padded image. */
+  private static Node patches(Builder b, Invocation n) {
+    Node x = n.input(0);
+    List<Sweep> sweeps =
+        sweeps(n, x.dims(), n.integers("ksizes"), n.integers("strides"), n.integers("rates"));
+    Node taps =
+        b.pad(
+            x,
+            b.scalar(x.dtype(), 0),
+            Lists.transform(sweeps, s -> s.window().padBefore()),
+            Lists.transform(sweeps, Sweep::padAfter));
+    for (int axis : List.of(2, 1)) {
+      Window window = sweeps.get(axis).window();
+      List<Dim> grid = List.of(sweeps.get(axis).outputs(), Dim.of(window.size()));
+      b.requireAtLeast(grid.get(0), Dim.ZERO);
+      taps =
+          b.take(
+              taps,
+              b.map(
+                  ADD,
+                  b.map(MUL, b.iota(grid, 0), window.stride()),
+                  b.map(MUL, b.iota(grid, 1), window.dilation())),
+              axis);
+    }
+    Dim depth = Dim.product(List.of(taps.dim(2), taps.dim(4), taps.dim(5)));
+    return b.reshape(
+        Shapes.moveAxis(b, taps, 3, 2), List.of(taps.dim(0), taps.dim(1), taps.dim(3), depth));
+  }
+}
