@@ -1,5 +1,19 @@
 package dev.fleetc.compiler.codegen;
 
+import static dev.fleetc.compiler.ir.DType.BF16;
+import static dev.fleetc.compiler.ir.DType.F16;
+import static dev.fleetc.compiler.ir.DType.I16;
+import static dev.fleetc.compiler.ir.DType.I32;
+import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.DType.I8;
+import static dev.fleetc.compiler.ir.DType.U8;
+import static dev.fleetc.compiler.ir.ScalarFn.CEIL;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.OR;
+import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+import static dev.fleetc.compiler.ir.ScalarFn.XOR;
+
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
@@ -22,7 +36,7 @@ final class Arithmetic {
       case F32 -> Scalar.F32;
       case F64 -> Scalar.F64;
       case BOOL, U8, I8 -> Scalar.I8;
-      case U16, I16 -> Scalar.I16;
+      case U16, I16, F16, BF16 -> Scalar.I16;
       case U32, I32 -> Scalar.I32;
       case U64, I64 -> Scalar.I64;
     };
@@ -105,6 +119,12 @@ final class Arithmetic {
   }
 
   Value convert(Value x, DType from, DType to) {
+    if (from.isHalf()) {
+      return convert(new Halves(code).widen(x, from), DType.F32, to);
+    }
+    if (to.isHalf()) {
+      return new Halves(code).narrow(convert(x, from, DType.F32), to);
+    }
     Scalar target = held(to);
     if (to == DType.BOOL) {
       return code.compare(from.isFloat() ? "une" : "ne", x, Value.zero(x.shape()));

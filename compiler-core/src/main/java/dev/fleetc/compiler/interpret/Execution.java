@@ -47,6 +47,9 @@ final class Execution {
       try {
         if (node.op() instanceof Op.WriteState write) {
           written.put(write.variable(), operands.get(0));
+        } else if (node.op() instanceof Op.Measure measure) {
+          measure(measure, operands.get(0));
+          checkKnown(graph);
         } else if (!node.op().regions().isEmpty()) {
           values.put(node, control(node.op(), operands));
         } else {
@@ -60,6 +63,11 @@ final class Execution {
       node.operands().stream().filter(used -> lastUsers.get(used) == node).forEach(values::remove);
     }
     written.forEach(state::put);
+    for (Node node : graph.nodes()) {
+      if (node.op() instanceof Op.Measure measure) {
+        symbols.remove(measure.symbol());
+      }
+    }
     return graph.results().stream().map(result -> values.get(result).get(0)).toList();
   }
 
@@ -90,9 +98,21 @@ final class Execution {
     return arguments;
   }
 
-  private Map<Node, List<Tensor>> arguments(Graph graph, List<Tensor> inputs) {
+  private void measure(Op.Measure measure, Tensor integers) {
+    long value = integers.bits(measure.index());
+    long limit = Math.min(Dim.MAX_SIZE, measure.limit().evaluate(symbols));
+    if (value < 0 || value > limit) {
+      throw ModelException.of(
+          ErrorCode.INVALID_SAMPLES, "a size is %d, outside 0 to %d", value, limit);
+    }
+    symbols.put(measure.symbol(), Dim.of(value));
+  }
+
+  /** Checks the constraints all of whose symbols have values by now. */
+  private void checkKnown(Graph graph) {
     for (Constraint constraint : graph.constraints()) {
-      if (!constraint.holdsFor(constraint.size().evaluate(symbols))) {
+      Dim size = known(constraint.size());
+      if (size.isConstant() && !constraint.holdsFor(size.value())) {
         throw ModelException.of(
             ErrorCode.INVALID_SAMPLES,
             "the inputs' sizes do not fit: %s must be %s",
@@ -100,6 +120,10 @@ final class Execution {
             constraint.mustBeZero() ? "0" : "at least 0");
       }
     }
+  }
+
+  private Map<Node, List<Tensor>> arguments(Graph graph, List<Tensor> inputs) {
+    checkKnown(graph);
     Map<Node, List<Tensor>> values = new HashMap<>();
     List<Node> parameters = graph.parameters();
     for (int i = 0; i < parameters.size(); i++) {

@@ -1,11 +1,13 @@
 package dev.fleetc.compiler.interpret;
 
+import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.CompositeKind;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Tensor;
@@ -38,11 +40,26 @@ public final class Interpreter {
       List<Tensor> inputs,
       Map<String, Tensor> state,
       BiFunction<Node, Tensor, Tensor> filter) {
-    return new Execution(bind(graph, inputs), state, filter).run(graph.withoutDeadCode(), inputs);
+    return new Execution(bindSizes(graph, inputs), state, filter)
+        .run(graph.withoutDeadCode(), inputs);
   }
 
-  /** The value that the inputs give to each of the graph's symbols. */
+  /** The value that the inputs give to each symbol; its limit where only the work can tell. */
   public static Map<String, Dim> bind(Graph graph, List<Tensor> inputs) {
+    Map<String, Dim> symbols = bindSizes(graph, inputs);
+    for (Node node : Measures.early(graph)) {
+      Op.Measure measure = (Op.Measure) node.op();
+      Tensor input = inputs.get(graph.parameters().indexOf(node.operand(0)));
+      long value = measure.index() < input.count() ? input.bits(measure.index()) : 0;
+      symbols.put(measure.symbol(), Dim.of(Longs.constrainToRange(value, 0, Dim.MAX_SIZE)));
+    }
+    Measures.late(graph)
+        .limits()
+        .forEach((name, limit) -> symbols.put(name, limit.substitute(symbols)));
+    return symbols;
+  }
+
+  private static Map<String, Dim> bindSizes(Graph graph, List<Tensor> inputs) {
     List<Node> parameters = graph.parameters();
     if (parameters.size() != inputs.size()) {
       throw ModelException.of(

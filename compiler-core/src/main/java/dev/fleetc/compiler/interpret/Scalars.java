@@ -1,7 +1,11 @@
 package dev.fleetc.compiler.interpret;
 
+import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
+import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
+
 import com.google.common.primitives.UnsignedLong;
 import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.HalfFloats;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
@@ -63,6 +67,14 @@ final class Scalars {
   }
 
   private static Rule conversion(DType from, DType to) {
+    if (from.isHalf()) {
+      Rule onward = conversion(DType.F32, to);
+      return (a, b, c) -> onward.apply(encode(DType.F32, HalfFloats.decode(from, a)), 0, 0);
+    }
+    if (to.isHalf()) {
+      Rule first = conversion(from, DType.F32);
+      return (a, b, c) -> HalfFloats.encode(to, f32(first.apply(a, 0, 0)));
+    }
     if (from.isFloat()) {
       return (a, b, c) -> fromFloat(decode(from, a), to);
     }

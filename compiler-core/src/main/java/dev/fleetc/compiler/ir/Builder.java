@@ -1,5 +1,9 @@
 package dev.fleetc.compiler.ir;
 
+import static dev.fleetc.compiler.ir.ScalarFn.LE;
+import static dev.fleetc.compiler.ir.ScalarFn.LT;
+import static dev.fleetc.compiler.ir.ScalarFn.QUANTIZE;
+
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import java.util.ArrayList;
@@ -11,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.BiFunction;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
 /**
@@ -330,12 +335,14 @@ public final class Builder {
     return control(new Op.While(condition, body), arguments);
   }
 
-  /** Adds an if or a while, whose regions' constraints become this graph's too. */
+  /** Adds an if or a while. What a while requires of its inputs' sizes, this graph requires too. */
   public List<Node> control(Op op, List<Node> operands) {
     Node node = add(op, operands, Type.NOTHING);
     List<Node> results = op.regions().get(0).results();
     for (Graph region : op.regions()) {
-      region.constraints().forEach(this::require);
+      if (op instanceof Op.While) {
+        region.inputConstraints().forEach(this::require);
+      }
       List<Node> parameters = region.parameters();
       requireSameSizes(
           parameters, operands.subList(operands.size() - parameters.size(), operands.size()));
@@ -359,19 +366,29 @@ public final class Builder {
     }
   }
 
-  /** Copies a graph into this one, on the given arguments, and returns its results. */
+  /**
+   * Copies a graph into this one, on the given arguments, and returns its results. Nodes that it
+   * uses and does not hold stay themselves.
+   */
   public List<Node> inline(Graph graph, List<Node> arguments) {
     graph.constraints().forEach(this::require);
     Map<Node, Node> copies = new HashMap<>();
     graph.parameters().forEach(p -> copies.put(p, assume(arguments.get(copies.size()), p.dims())));
+    UnaryOperator<Node> copy = node -> copies.getOrDefault(node, node);
     String outer = source;
     for (Node node : graph.nodes()) {
       source = node.source().isEmpty() ? outer : node.source();
       copies.computeIfAbsent(
-          node, n -> add(n.op(), n.operands().stream().map(copies::get).toList(), n.type()));
+          node, n -> add(n.op(), n.operands().stream().map(copy).toList(), n.type()));
     }
     source = outer;
-    return graph.results().stream().map(copies::get).toList();
+    return graph.results().stream().map(copy).toList();
+  }
+
+  /** See {@link Op.Measure}. The symbol must be new in the signature. */
+  public Dim measure(String symbol, Node integers, int index, Dim limit) {
+    add(new Op.Measure(symbol, index, limit), List.of(integers), Type.NOTHING);
+    return Dim.symbol(symbol);
   }
 
   public Node readState(String variable, Tensor initial) {

@@ -16,7 +16,9 @@ public enum DType {
   BOOL(9, 1, Kind.BOOL),
   F64(11, 8, Kind.FLOAT),
   U32(12, 4, Kind.UNSIGNED),
-  U64(13, 8, Kind.UNSIGNED);
+  U64(13, 8, Kind.UNSIGNED),
+  F16(10, 2, Kind.FLOAT),
+  BF16(16, 2, Kind.FLOAT);
 
   private enum Kind {
     FLOAT,
@@ -54,6 +56,13 @@ public enum DType {
 
   public boolean isFloat() {
     return kind == Kind.FLOAT;
+  }
+
+  /**
+   * Whether this is a 16-bit float. Those are stored, moved and converted, and have no arithmetic.
+   */
+  public boolean isHalf() {
+    return isFloat() && bytes == 2;
   }
 
   public boolean isInteger() {

@@ -30,12 +30,10 @@ public record Graph(List<Node> nodes, List<Node> results, List<Constraint> const
                     node.op().regions().stream().flatMap(Graph::allNodes), Stream.of(node)));
   }
 
-  /** The constraints of this graph and of the regions inside it. Every call must meet them all. */
-  public List<Constraint> allConstraints() {
-    return Stream.concat(Stream.of(this), allNodes().flatMap(node -> node.op().regions().stream()))
-        .flatMap(graph -> graph.constraints.stream())
-        .distinct()
-        .toList();
+  /** The constraints that the sizes of the inputs settle alone. */
+  public List<Constraint> inputConstraints() {
+    Measures measures = Measures.in(this);
+    return constraints.stream().filter(constraint -> !measures.decide(constraint.size())).toList();
   }
 
   /** The same graph with other results, and without what only the old ones needed. */
@@ -50,11 +48,13 @@ public record Graph(List<Node> nodes, List<Node> results, List<Constraint> const
     return users;
   }
 
-  /** This graph without the nodes that no result needs. Parameters and writes stay. */
+  /** This graph without the nodes that no result needs. Parameters, measures and writes stay. */
   public Graph withoutDeadCode() {
     Set<Node> live = new HashSet<>(results);
     live.addAll(parameters());
-    nodes.stream().filter(node -> node.op() instanceof Op.WriteState).forEach(live::add);
+    nodes.stream()
+        .filter(node -> node.op() instanceof Op.WriteState || node.op() instanceof Op.Measure)
+        .forEach(live::add);
     for (Node node : Lists.reverse(nodes)) {
       if (live.contains(node)) {
         live.addAll(node.operands());

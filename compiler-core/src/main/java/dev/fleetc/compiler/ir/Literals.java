@@ -1,5 +1,7 @@
 package dev.fleetc.compiler.ir;
 
+import static dev.fleetc.compiler.ir.DType.BF16;
+
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.math.RoundingMode;
@@ -41,6 +43,7 @@ final class Literals {
     return switch (dtype) {
       case F32 -> Integer.toUnsignedLong(Float.floatToIntBits(Float.parseFloat(text)));
       case F64 -> Double.doubleToLongBits(Double.parseDouble(text));
+      case F16, BF16 -> HalfFloats.encode(dtype, Float.parseFloat(text));
       case U64 -> Long.parseUnsignedLong(text);
       default -> {
         long value = Long.parseLong(text);

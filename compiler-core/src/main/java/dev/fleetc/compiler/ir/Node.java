@@ -81,6 +81,7 @@ public final class Node {
   public boolean isControl() {
     return !op.regions().isEmpty()
         || op instanceof Op.Result
+        || op instanceof Op.Measure
         || op instanceof Op.ReadState
         || op instanceof Op.WriteState;
   }

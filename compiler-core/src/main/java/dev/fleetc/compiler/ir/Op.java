@@ -178,6 +178,17 @@ public sealed interface Op {
   /** One result of an if or a while, whose own type is {@link Type#NOTHING}. */
   record Result(int index) implements Op {}
 
+  /**
+   * (integers). Gives a symbol the value of one element, for the nodes after it in its graph. A
+   * value outside 0 to the limit fails the call with FLEETC_BAD_SHAPE. It is never dead code.
+   */
+  record Measure(String symbol, int index, Dim limit) implements Op {
+    @Override
+    public Op mapDims(UnaryOperator<Dim> function) {
+      return new Measure(symbol, index, function.apply(limit));
+    }
+  }
+
   /** A variable's value at the start of the call. All of a model's signatures share it by name. */
   record ReadState(String variable, Tensor initial) implements Op {}
 

@@ -69,7 +69,7 @@ public enum ScalarFn {
   SELECT(3, Domain.ANY),
   /**
    * To any type. Floats become integers by truncation, saturating, with NaN as 0. Integers wrap.
-   * Everything but zero is true.
+   * Everything but zero is true. The way to and from a 16-bit float leads through f32.
    */
   CONVERT(1, Domain.ANY),
   /** The same bits, as any other number type of the same width. */
@@ -109,6 +109,9 @@ public enum ScalarFn {
    * Whether the function is defined for this type of its first operand (for select, its second).
    */
   public boolean accepts(DType dtype) {
+    if (dtype.isHalf()) {
+      return this == CONVERT || this == BITCAST || this == SELECT;
+    }
     return switch (domain) {
       case ANY -> true;
       case NUMBER -> dtype != DType.BOOL;

@@ -5,8 +5,8 @@ import java.util.List;
 
 /**
  * One entry point of a model, with a name and an encoding for each of the graph's parameters and
- * results. Each size of an input is a constant or a bare symbol, and the graph uses no other
- * symbols.
+ * results. Each size of an input is a constant or a bare symbol, and the graph measures any other
+ * symbol that it uses.
  */
 public record Signature(
     String name,

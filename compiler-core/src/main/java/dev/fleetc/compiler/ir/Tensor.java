@@ -1,5 +1,12 @@
 package dev.fleetc.compiler.ir;
 
+import static dev.fleetc.compiler.ir.DType.BF16;
+import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.DType.F16;
+import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.compiler.ir.DType.F64;
+import static dev.fleetc.compiler.ir.DType.U64;
+
 import com.google.common.hash.HashCode;
 import com.google.common.hash.Hashing;
 import com.google.common.primitives.UnsignedLong;
@@ -45,6 +52,7 @@ public final class Tensor {
             switch (type.dtype()) {
               case F32 -> Float.floatToRawIntBits((float) element.applyAsDouble(i));
               case F64 -> Double.doubleToRawLongBits(element.applyAsDouble(i));
+              case F16, BF16 -> HalfFloats.encode(type.dtype(), (float) element.applyAsDouble(i));
               default -> (long) element.applyAsDouble(i);
             });
   }
@@ -115,7 +123,7 @@ public final class Tensor {
       case I8 -> data.get(index);
       case U8, BOOL -> Byte.toUnsignedLong(data.get(index));
       case I16 -> data.getShort(2 * index);
-      case U16 -> Short.toUnsignedLong(data.getShort(2 * index));
+      case U16, F16, BF16 -> Short.toUnsignedLong(data.getShort(2 * index));
       case I32 -> data.getInt(4 * index);
       case U32, F32 -> Integer.toUnsignedLong(data.getInt(4 * index));
       case I64, U64, F64 -> data.getLong(8 * index);
@@ -130,6 +138,7 @@ public final class Tensor {
     return switch (dtype()) {
       case F32 -> data.getFloat(4 * index);
       case F64 -> data.getDouble(8 * index);
+      case F16, BF16 -> HalfFloats.decode(dtype(), bits(index));
       case U64 -> UnsignedLong.fromLongBits(bits(index)).doubleValue();
       default -> (double) bits(index);
     };

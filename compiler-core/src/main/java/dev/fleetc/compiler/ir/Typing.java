@@ -1,5 +1,9 @@
 package dev.fleetc.compiler.ir;
 
+import static dev.fleetc.compiler.ir.ScalarFn.DEQUANTIZE;
+import static dev.fleetc.compiler.ir.ScalarFn.LE;
+import static dev.fleetc.compiler.ir.ScalarFn.LT;
+
 import com.google.common.collect.Comparators;
 import com.google.errorprone.annotations.FormatMethod;
 import dev.fleetc.compiler.ErrorCode;
@@ -40,6 +44,14 @@ final class Typing {
     } else if (op instanceof Op.WriteState) {
       arity(1);
       gives(Type.NOTHING);
+    } else if (op instanceof Op.Measure measure) {
+      arity(1);
+      gives(Type.NOTHING);
+      supported(first().dtype().isInteger(), first().dtype());
+      require(
+          measure.index() >= 0 && first().count().isAtLeast(Dim.of(measure.index() + 1L)),
+          "has no element %d",
+          measure.index());
     } else if (op instanceof Op.If branch) {
       control(1, branch.otherwise().results());
       operand(0, Type.of(DType.BOOL));
@@ -99,6 +111,7 @@ final class Typing {
       arity(1);
       gives(first().withDType(DType.I64));
       axis(sort.axis());
+      supported(!first().dtype().isHalf(), first().dtype());
     } else if (op instanceof Op.Scan scan) {
       reducer(scan.function());
       gives(first());
@@ -318,7 +331,7 @@ final class Typing {
 
   private void composite(Op.Composite composite) {
     arity(composite.kind() == CompositeKind.LAYER_NORM ? 2 : 1);
-    supported(first().dtype().isFloat(), first().dtype());
+    supported(ScalarFn.EXP.accepts(first().dtype()), first().dtype());
     gives(first());
     ascending(composite.axes());
     switch (composite.kind()) {

@@ -1,14 +1,13 @@
 package dev.fleetc.compiler.ir;
 
+import com.google.common.collect.Iterables;
 import com.google.errorprone.annotations.FormatMethod;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
-import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Collectors;
 
 /**
  * Checks that IR is well formed, and throws {@link ModelException} where it is not. Of symbolic
@@ -119,19 +118,40 @@ public final class Verifier {
     }
   }
 
-  private static void requireSymbols(Graph graph, Set<String> bound) {
-    List<Dim> sizes =
-        graph.allConstraints().stream()
-            .map(Constraint::size)
-            .collect(Collectors.toCollection(ArrayList::new));
+  private static void requireSymbols(Graph graph, Set<String> given) {
+    Set<String> names = new HashSet<>(given);
     for (Node node : graph.allNodes().toList()) {
-      sizes.addAll(node.dims());
-      sizes.addAll(node.op().dims());
-    }
-    for (Dim size : sizes) {
-      for (Atom.Symbol symbol : size.symbols()) {
-        require(bound.contains(symbol.name()), "no input gives a value to the size %s", symbol);
+      if (node.op() instanceof Op.Measure measure) {
+        require(names.add(measure.symbol()), "two sizes are named %s", measure.symbol());
       }
+    }
+    requireInScope(graph, given);
+  }
+
+  /**
+   * A measured symbol holds from its node to the end of that node's graph, and not in a region's
+   * results.
+   */
+  private static void requireInScope(Graph graph, Set<String> outer) {
+    Set<String> bound = new HashSet<>(outer);
+    for (Node node : graph.nodes()) {
+      Iterables.concat(node.dims(), node.op().dims()).forEach(size -> requireBound(size, bound));
+      for (Graph region : node.op().regions()) {
+        requireInScope(region, bound);
+        region
+            .results()
+            .forEach(result -> result.dims().forEach(size -> requireBound(size, bound)));
+      }
+      if (node.op() instanceof Op.Measure measure) {
+        bound.add(measure.symbol());
+      }
+    }
+    graph.constraints().forEach(constraint -> requireBound(constraint.size(), bound));
+  }
+
+  private static void requireBound(Dim size, Set<String> bound) {
+    for (Atom.Symbol symbol : size.symbols()) {
+      require(bound.contains(symbol.name()), "no input gives a value to the size %s", symbol);
     }
   }
 

@@ -1,10 +1,14 @@
 package dev.fleetc.compiler.link;
 
+import com.google.common.collect.LinkedListMultimap;
+import com.google.common.collect.ListMultimap;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.codegen.Kernel;
+import dev.fleetc.compiler.ir.Constraint;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import java.util.ArrayList;
@@ -24,7 +28,11 @@ final class Linearization {
     COPY,
     /** Jumps if the buffer holds false. */
     JUMP_UNLESS,
-    JUMP
+    JUMP,
+    /**
+     * Takes a size from its buffer, if it has one. Computes and checks the sizes that were waiting.
+     */
+    SIZES
   }
 
   /** The memory of a node's value, and of all that share it. */
@@ -41,8 +49,11 @@ final class Linearization {
     }
   }
 
-  /** The node is the call, or the value that is copied or tested. */
-  record Action(Kind kind, Node node, List<Buffer> buffers, int target) {}
+  /**
+   * @param node the call, the measure, or the value that is copied or tested
+   * @param branch the position of the action that opens the innermost branch around this one
+   */
+  record Action(Kind kind, Node node, List<Buffer> buffers, int target, int branch) {}
 
   final List<Action> actions = new ArrayList<>();
   final List<Buffer> inputs;
@@ -51,19 +62,26 @@ final class Linearization {
   /** The buffers that are variables. */
   final Map<Buffer, String> variables = new HashMap<>();
 
+  /** By the branch that they hold in. */
+  final ListMultimap<Integer, Constraint> constraints = LinkedListMultimap.create();
+
   private final Map<Function, Kernel> kernels;
   private final Set<String> state;
+  private final Set<Node> early;
+  private int openBranch = SizeProgram.AT_ONCE;
 
   /** A write of a variable that is not in the state is dropped: nothing reads it. */
   Linearization(Graph graph, Map<Function, Kernel> kernels, Set<String> state) {
     this.kernels = kernels;
     this.state = state;
+    early = Set.copyOf(Measures.early(graph));
     inputs = fresh(graph.parameters());
     outputs = fresh(graph.results());
     append(graph, inputs, outputs);
   }
 
   private void append(Graph graph, List<Buffer> arguments, List<Buffer> results) {
+    constraints.putAll(openBranch, graph.constraints());
     Map<Node, Buffer> buffers = new HashMap<>();
     graph.parameters().forEach(parameter -> buffers.put(parameter, arguments.get(buffers.size())));
     for (int i = 0; i < results.size(); i++) {
@@ -84,6 +102,10 @@ final class Linearization {
         controlled.put(node, branch(branch, operands));
       } else if (op instanceof Op.While loop) {
         controlled.put(node, loop(loop, node.operands(), operands));
+      } else if (op instanceof Op.Measure) {
+        if (!early.contains(node)) {
+          add(Kind.SIZES, node, operands);
+        }
       } else if (op instanceof Op.Call) {
         Buffer result = buffers.computeIfAbsent(node, Buffer::new);
         add(Kind.KERNEL, node, Stream.concat(operands.stream(), Stream.of(result)).toList());
@@ -108,12 +130,20 @@ final class Linearization {
     List<Buffer> arguments = operands.subList(1, operands.size());
     List<Buffer> results = fresh(branch.then().results());
     int test = add(Kind.JUMP_UNLESS, operands.get(0).node, operands.subList(0, 1));
-    append(branch.then(), arguments, results);
+    appendBranch(branch.then(), operands.get(0).node, arguments, results);
     int skip = add(Kind.JUMP, operands.get(0).node, List.of());
     aim(test, actions.size());
-    append(branch.otherwise(), arguments, results);
+    appendBranch(branch.otherwise(), operands.get(0).node, arguments, results);
     aim(skip, actions.size());
     return results;
+  }
+
+  /** What a branch requires of sizes is checked only in the calls that take it. */
+  private void appendBranch(Graph graph, Node test, List<Buffer> arguments, List<Buffer> results) {
+    int outer = openBranch;
+    openBranch = add(Kind.SIZES, test, List.of());
+    append(graph, arguments, results);
+    openBranch = outer;
   }
 
   private List<Buffer> loop(Op.While loop, List<Node> operandNodes, List<Buffer> operands) {
@@ -178,13 +208,14 @@ final class Linearization {
       buffer.first = buffer.first < 0 ? position : buffer.first;
       buffer.last = position;
     }
-    actions.add(new Action(kind, node, buffers, 0));
+    actions.add(new Action(kind, node, buffers, 0, openBranch));
     return position;
   }
 
   private void aim(int jump, int target) {
     Action action = actions.get(jump);
-    actions.set(jump, new Action(action.kind(), action.node(), action.buffers(), target));
+    actions.set(
+        jump, new Action(action.kind(), action.node(), action.buffers(), target, action.branch()));
   }
 
   private static List<Buffer> fresh(List<Node> nodes) {

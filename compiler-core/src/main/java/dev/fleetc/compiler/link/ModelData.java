@@ -18,6 +18,7 @@ import java.util.HexFormat;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 
@@ -34,7 +35,7 @@ final class ModelData {
       %tensor_info = type { ptr, i32, i32, [8 x i64], [8 x ptr], float, i32, ptr }
       %signature = type { ptr, i32, i32, ptr, ptr, ptr, ptr, ptr }
       %model = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
-      %program = type { [10 x i64], [9 x ptr] }
+      %program = type { [9 x i64], [11 x ptr] }
       @fleetc_weights = external hidden constant i8
       declare hidden i32 @fleetc_runtime_plan(ptr, ptr, i32, ptr, ptr)
       declare hidden i32 @fleetc_runtime_run(ptr, ptr, ptr, ptr, ptr, ptr, ptr)
@@ -187,11 +188,17 @@ final class ModelData {
   private String program(int index, Schedule schedule) {
     SizeProgram sizes = schedule.program;
     List<Step> steps = schedule.steps;
+    List<Integer> stages =
+        Stream.concat(
+                Stream.of(SizeProgram.AT_ONCE),
+                IntStream.range(0, steps.size())
+                    .filter(i -> steps.get(i).kind() == Linearization.Kind.SIZES)
+                    .boxed())
+            .toList();
     LongStream numbers =
         LongStream.of(
-            sizes.firstComputed(),
-            sizes.instructions().size(),
-            sizes.requirements().size(),
+            sizes.inputSymbols(),
+            sizes.variableCount(),
             steps.size(),
             schedule.mostAddresses(),
             schedule.mostSizes(),
@@ -202,8 +209,19 @@ final class ModelData {
     Stream<String> pointers =
         Stream.of(
             "getelementptr (%signature, ptr @signatures, i32 " + index + ")",
-            table(sizes.instructions().stream().map(ModelData::row)),
-            table(sizes.requirements().stream().map(ModelData::row)),
+            table(rows(schedule, stages).stream()),
+            table(
+                stages.stream()
+                    .flatMap(s -> schedule.readings.get(s).stream())
+                    .map(ModelData::row)),
+            table(
+                stages.stream()
+                    .flatMap(s -> sizes.stage(s).instructions().entrySet().stream())
+                    .map(e -> row(e.getKey(), e.getValue()))),
+            table(
+                stages.stream()
+                    .flatMap(s -> sizes.stage(s).requirements().stream())
+                    .map(ModelData::row)),
             table(
                 Stream.concat(schedule.inputs.stream(), schedule.outputs.stream())
                     .map(ModelData::row)),
@@ -224,11 +242,32 @@ final class ModelData {
   }
 
   @SuppressWarnings("EnumOrdinal") // The order is that of runtime.c.
-  private static LongStream row(SizeProgram.Instruction instruction) {
+  private static LongStream row(Size variable, SizeProgram.Instruction instruction) {
     return LongStream.of(
+        variable.number(),
         instruction.operation().ordinal(),
         instruction.left().encoded(),
         instruction.right().encoded());
+  }
+
+  /** Where each stage's part of three tables begins, and where the last one's ends. */
+  private static List<LongStream> rows(Schedule schedule, List<Integer> stages) {
+    List<LongStream> rows = new ArrayList<>(List.of(LongStream.of(0, 0, 0)));
+    long readings = 0;
+    long instructions = 0;
+    long requirements = 0;
+    for (int stage : stages) {
+      readings += schedule.readings.get(stage).size();
+      instructions += schedule.program.stage(stage).instructions().size();
+      requirements += schedule.program.stage(stage).requirements().size();
+      rows.add(LongStream.of(readings, instructions, requirements));
+    }
+    return rows;
+  }
+
+  private static LongStream row(Schedule.Reading reading) {
+    return LongStream.of(
+        reading.variable().number(), reading.dtype().code(), reading.element(), reading.input());
   }
 
   private static LongStream row(SizeProgram.Requirement requirement) {
@@ -239,7 +278,8 @@ final class ModelData {
   private static LongStream row(Port port) {
     return LongStream.concat(
         LongStream.of(port.bytes().encoded(), port.type().dtype().bytes()),
-        padded(port.dims(), Size.ZERO).mapToLong(Size::encoded));
+        Stream.concat(padded(port.dims(), Size.ZERO), padded(port.finalDims(), Size.ZERO))
+            .mapToLong(Size::encoded));
   }
 
   @SuppressWarnings("EnumOrdinal") // The order is that of runtime.c.
@@ -247,11 +287,12 @@ final class ModelData {
     List<LongStream> rows = new ArrayList<>();
     long addresses = 0;
     long sizes = 0;
+    long stages = 0;
     for (Step step : steps) {
       rows.add(
           LongStream.of(
               step.kind().ordinal(),
-              step.target(),
+              step.kind() == Linearization.Kind.SIZES ? ++stages : step.target(),
               step.resultBytes().encoded(),
               step.work().encoded(),
               addresses,

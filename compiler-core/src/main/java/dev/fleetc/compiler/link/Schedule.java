@@ -6,11 +6,12 @@ import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.codegen.Kernel;
 import dev.fleetc.compiler.ir.Atom;
-import dev.fleetc.compiler.ir.Constraint;
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Signature;
@@ -46,7 +47,17 @@ final class Schedule {
 
   record Address(Space space, Size position) {}
 
-  record Port(String name, Type type, Encoding encoding, Size bytes, List<Size> dims) {}
+  /** Bytes and sizes are the most that a call may need. The final sizes are known after it. */
+  record Port(
+      String name,
+      Type type,
+      Encoding encoding,
+      Size bytes,
+      List<Size> dims,
+      List<Size> finalDims) {}
+
+  /** An integer that becomes a variable: an element of an input, or of its step's one tensor. */
+  record Reading(Size variable, DType dtype, int element, int input) {}
 
   /** A step whose result has no bytes is skipped. Only a kernel's has a function. */
   record Step(
@@ -63,6 +74,10 @@ final class Schedule {
   final List<Port> inputs;
   final List<Port> outputs;
   final List<Step> steps = new ArrayList<>();
+
+  /** By the stage that makes them. */
+  final ListMultimap<Integer, Reading> readings = ArrayListMultimap.create();
+
   final Size scratchOffset;
   final Size scratchStride;
   final Size workspaceBytes;
@@ -88,12 +103,18 @@ final class Schedule {
     this.kernels = kernels;
     this.weights = weights;
     this.program =
-        new SizeProgram(graph.parameters().stream().flatMap(p -> p.dims().stream()).toList());
-    for (Constraint constraint : graph.allConstraints()) {
-      program.require(constraint.size(), 0, constraint.mustBeZero() ? 0 : Long.MAX_VALUE);
-    }
-
+        new SizeProgram(
+            graph.parameters().stream().flatMap(p -> p.dims().stream()).toList(),
+            Measures.late(graph));
     Linearization plan = new Linearization(graph, kernels, state.variables().keySet());
+    for (Node node : Measures.early(graph)) {
+      read(node, SizeProgram.AT_ONCE, graph.parameters().indexOf(node.operand(0)));
+    }
+    for (int i = 0; i < plan.actions.size(); i++) {
+      read(plan.actions.get(i).node(), i, 0);
+    }
+    plan.constraints.forEach(
+        (branch, c) -> program.require(c.size(), 0, c.mustBeZero() ? 0 : Long.MAX_VALUE, branch));
     plan.variables.forEach(
         (buffer, variable) ->
             addresses.put(
@@ -130,6 +151,13 @@ final class Schedule {
     return steps.stream().mapToInt(step -> step.sizes().size()).max().orElse(0);
   }
 
+  private void read(Node node, int stage, int input) {
+    if (node.op() instanceof Op.Measure measure) {
+      Size variable = program.measure(measure, stage);
+      readings.put(stage, new Reading(variable, node.operand(0).dtype(), measure.index(), input));
+    }
+  }
+
   private List<Port> ports(
       List<String> names, List<Encoding> encodings, List<Buffer> buffers, Space space) {
     List<Port> ports = new ArrayList<>();
@@ -145,8 +173,16 @@ final class Schedule {
             Verifier.MAX_RANK);
       }
       addresses.put(buffer, new Address(space, Size.of(ports.size())));
-      List<Size> dims = node.dims().stream().map(program::of).toList();
-      ports.add(new Port(portName, node.type(), encodings.get(ports.size()), bytes(node), dims));
+      requireNatural(node, SizeProgram.AT_ONCE);
+      Type most = node.type().mapDims(program::most);
+      ports.add(
+          new Port(
+              portName,
+              node.type(),
+              encodings.get(ports.size()),
+              program.of(most.bytes()),
+              most.dims().stream().map(program::of).toList(),
+              node.dims().stream().map(program::of).toList()));
     }
     return ports;
   }
@@ -175,7 +211,7 @@ final class Schedule {
 
   private Step step(Action action) {
     if (action.kind() == Kind.KERNEL) {
-      return call(action.node(), action.buffers());
+      return call(action.node(), action.buffers(), action.branch());
     }
     List<Address> places =
         action.buffers().stream().map(buffer -> address(buffer, value -> value)).toList();
@@ -184,7 +220,7 @@ final class Schedule {
         Optional.empty(),
         places,
         List.of(),
-        bytes(action.node()),
+        action.kind() == Kind.SIZES ? Size.ONE : bytes(action.node(), action.branch()),
         Size.ZERO,
         action.target());
   }
@@ -195,7 +231,7 @@ final class Schedule {
         : addresses.get(buffer);
   }
 
-  private Step call(Node node, List<Buffer> buffers) {
+  private Step call(Node node, List<Buffer> buffers, int branch) {
     Op.Call call = (Op.Call) node.op();
     Kernel kernel = kernels.get(call.function());
     List<Node> parameters = call.function().body().parameters();
@@ -214,29 +250,34 @@ final class Schedule {
     }
 
     Map<String, Dim> bindings = Function.bind(call.sizes());
-    requireWithinSymbols(call.function(), bindings);
+    requireWithinSymbols(call.function(), bindings, branch);
     scratch.fit(kernel.scratchBytes().substitute(bindings));
     List<Size> sizes = call.sizes().stream().map(program::of).toList();
     Size work = program.of(kernel.work(), symbol -> program.of(bindings.get(symbol)));
-    return new Step(Kind.KERNEL, Optional.of(call.function()), places, sizes, bytes(node), work, 0);
+    return new Step(
+        Kind.KERNEL, Optional.of(call.function()), places, sizes, bytes(node, branch), work, 0);
   }
 
   /** A kernel's index arithmetic is simplified for the ranges of its function's symbols. */
-  private void requireWithinSymbols(Function function, Map<String, Dim> bindings) {
+  private void requireWithinSymbols(Function function, Map<String, Dim> bindings, int branch) {
     if (bindings.isEmpty()) {
       return;
     }
     for (Node node : function.body().nodes()) {
       for (Dim dim : node.dims()) {
         for (Atom.Symbol symbol : dim.symbols()) {
-          program.require(bindings.get(symbol.name()), Long.MIN_VALUE, symbol.max());
+          program.require(bindings.get(symbol.name()), Long.MIN_VALUE, symbol.max(), branch);
         }
       }
     }
   }
 
-  private Size bytes(Node node) {
-    node.dims().forEach(dim -> program.require(dim, 0, Long.MAX_VALUE));
+  private void requireNatural(Node node, int branch) {
+    node.dims().forEach(dim -> program.require(dim, 0, Long.MAX_VALUE, branch));
+  }
+
+  private Size bytes(Node node, int branch) {
+    requireNatural(node, branch);
     return program.of(node.type().bytes());
   }
 }

@@ -4,7 +4,8 @@ import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Atom;
 import dev.fleetc.compiler.ir.Dim;
-import java.util.Collection;
+import dev.fleetc.compiler.ir.Measures;
+import dev.fleetc.compiler.ir.Op;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -16,8 +17,13 @@ import java.util.function.Function;
 /**
  * Straight-line code that computes every size of a call from the inputs' sizes and the number of
  * threads. Constants are folded and equal expressions shared, so a static model has next to none.
+ *
+ * <p>It runs in stages. A stage is the position of the step that runs it: one that measures a size,
+ * or opens a branch. All else runs {@link #AT_ONCE}, in {@code plan} too.
  */
 final class SizeProgram {
+  static final int AT_ONCE = -1;
+
   /** In the order of runtime.c. */
   enum Operation {
     ADD,
@@ -50,20 +56,42 @@ final class SizeProgram {
 
   record Requirement(Size value, long least, long greatest) {}
 
+  /** What one stage computes, by variable, and then checks. */
+  record Stage(Map<Size, Instruction> instructions, Set<Requirement> requirements) {}
+
   private final Map<String, Size> symbols = new HashMap<>();
   private final Map<Dim, Size> known = new HashMap<>();
-  private final Map<Instruction, Size> instructions = new LinkedHashMap<>();
-  private final Set<Requirement> requirements = new LinkedHashSet<>();
+  private final Map<Instruction, Size> instructions = new HashMap<>();
+  private final Map<Integer, Stage> stages = new HashMap<>();
+  private final Map<Size, Integer> lateVariables = new HashMap<>();
+  private final int inputSymbols;
+  private final Measures late;
 
   /** The runtime binds a variable to each symbol among the inputs' sizes. */
-  SizeProgram(List<Dim> inputSizes) {
+  SizeProgram(List<Dim> inputSizes, Measures late) {
+    this.late = late;
     for (Dim dim : inputSizes) {
       if (!dim.isConstant()) {
         Atom.Symbol symbol = dim.asSymbol().orElseThrow(() -> unbound(dim));
         symbols.putIfAbsent(symbol.name(), new Size(true, 1L + symbols.size()));
-        requirements.add(new Requirement(symbols.get(symbol.name()), 0, symbol.max()));
+        require(new Requirement(symbols.get(symbol.name()), 0, symbol.max()), AT_ONCE);
       }
     }
+    inputSymbols = symbols.size();
+  }
+
+  /** The variable into which a stage reads a measured size. */
+  Size measure(Op.Measure measure, int stage) {
+    Size variable = newVariable(stage);
+    symbols.put(measure.symbol(), variable);
+    require(new Requirement(variable, 0, Dim.MAX_SIZE), stage);
+    require(measure.limit().minus(Dim.symbol(measure.symbol())), 0, Long.MAX_VALUE, stage);
+    return variable;
+  }
+
+  /** A size that is known at once, and that this one never exceeds. */
+  Dim most(Dim dim) {
+    return late.most(dim);
   }
 
   /** A size over the inputs' symbols. */
@@ -84,10 +112,16 @@ final class SizeProgram {
     return sum;
   }
 
-  /** Refuses the calls in which the size lies outside the range. */
-  void require(Dim dim, long least, long greatest) {
+  /** Refuses the calls that reach the stage, and in which the size lies outside the range. */
+  void require(Dim dim, long least, long greatest, int stage) {
     if (dim.bounds().min() < least || dim.bounds().max() > greatest) {
-      requirements.add(new Requirement(of(dim), least, greatest));
+      require(new Requirement(of(dim), least, greatest), stage);
+    }
+  }
+
+  private void require(Requirement requirement, int stage) {
+    if (!stage(AT_ONCE).requirements().contains(requirement)) {
+      stage(Math.max(stage, stageOf(requirement.value()))).requirements().add(requirement);
     }
   }
 
@@ -111,21 +145,30 @@ final class SizeProgram {
     return multiply(units, Size.of(unit));
   }
 
-  /** The index of the variable that the first instruction computes. */
-  int firstComputed() {
-    return 1 + symbols.size();
+  /** How many variables the inputs' sizes bind. They follow that of the threads. */
+  int inputSymbols() {
+    return inputSymbols;
   }
 
   int variableCount() {
-    return firstComputed() + instructions.size();
+    return 1 + symbols.size() + instructions.size();
   }
 
-  Collection<Instruction> instructions() {
-    return instructions.keySet();
+  Stage stage(int stage) {
+    return stages.computeIfAbsent(
+        stage, unused -> new Stage(new LinkedHashMap<>(), new LinkedHashSet<>()));
   }
 
-  Collection<Requirement> requirements() {
-    return requirements;
+  private int stageOf(Size size) {
+    return lateVariables.getOrDefault(size, AT_ONCE);
+  }
+
+  private Size newVariable(int stage) {
+    Size variable = new Size(true, variableCount());
+    if (stage != AT_ONCE) {
+      lateVariables.put(variable, stage);
+    }
+    return variable;
   }
 
   private Size of(Atom atom, Function<String, Size> scope) {
@@ -149,7 +192,13 @@ final class SizeProgram {
   private Size emit(Operation operation, Size a, Size b) {
     if (a.isVariable() || b.isVariable()) {
       return instructions.computeIfAbsent(
-          new Instruction(operation, a, b), unused -> new Size(true, variableCount()));
+          new Instruction(operation, a, b),
+          instruction -> {
+            int stage = Math.max(stageOf(a), stageOf(b));
+            Size variable = newVariable(stage);
+            stage(stage).instructions().put(variable, instruction);
+            return variable;
+          });
     }
     try {
       return Size.of(apply(operation, a.number(), b.number()));

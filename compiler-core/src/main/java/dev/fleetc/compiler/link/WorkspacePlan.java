@@ -58,8 +58,9 @@ final class WorkspacePlan {
     Size extent(SizeProgram program) {
       Size extent = Size.ZERO;
       for (Dim bytes : sizes) {
-        Size size = program.of(bytes);
-        size = bytes.bounds().min() < 0 ? program.max(size, Size.ZERO) : size;
+        Dim most = program.most(bytes);
+        Size size = program.of(most);
+        size = most.bounds().min() < 0 ? program.max(size, Size.ZERO) : size;
         extent = extent.equals(Size.ZERO) ? size : program.max(extent, size);
       }
       return program.add(

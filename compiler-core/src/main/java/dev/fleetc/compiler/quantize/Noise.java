@@ -18,7 +18,8 @@ final class Noise {
     for (int i = 0; reference.dtype().isFloat() && i < reference.count(); i++) {
       double expected = reference.getDouble(i);
       if (Double.isFinite(expected)) {
-        double error = found.getDouble(i) - expected;
+        // A detector may find fewer objects. Those that it misses are all noise.
+        double error = (i < found.count() ? found.getDouble(i) : 0) - expected;
         signal += expected * expected;
         noise += error * error;
         peak = Math.max(peak, Math.abs(expected));

@@ -11,11 +11,16 @@ typedef int64_t size;
 
 typedef enum { ADD, MULTIPLY, DIVIDE, MINIMUM, MAXIMUM } operation;
 typedef enum { WORKSPACE, WEIGHTS, INPUT, OUTPUT, STATE } space;
-typedef enum { KERNEL, COPY, JUMP_UNLESS, JUMP } action;
+typedef enum { KERNEL, COPY, JUMP_UNLESS, JUMP, SIZES } action;
 
-/* Computes the next variable. */
+/* Takes a variable from an element of an input or, in a step, of that step's tensor. */
 typedef struct {
-  int64_t operation;
+  int64_t variable, dtype, element, input;
+} reading;
+
+/* Computes a variable. */
+typedef struct {
+  int64_t variable, operation;
   size left, right;
 } instruction;
 
@@ -25,11 +30,16 @@ typedef struct {
   int64_t least, greatest;
 } requirement;
 
-/* An input or an output. */
+/* Where a stage's readings, instructions and requirements begin. Stage 0 runs before any step. */
+typedef struct {
+  int64_t reading, instruction, requirement;
+} stage;
+
+/* An input or an output. Where sizes depend on the work, bytes and dims are upper bounds. */
 typedef struct {
   size bytes;
   int64_t element_bytes;
-  size dims[FLEETC_MAX_RANK];
+  size dims[FLEETC_MAX_RANK], final_dims[FLEETC_MAX_RANK];
 } port;
 
 /* A byte offset into the workspace, the weights or the state, or an input's or output's number. */
@@ -41,7 +51,7 @@ typedef struct {
 typedef int32_t kernel(void *const *tensors, const int64_t *sizes, void *scratch, int32_t task,
                        int32_t tasks);
 
-/* A call of a kernel, a copy, or a jump to the target, with its addresses and sizes. */
+/* A call of a kernel, a copy, a jump to the target or the target stage, with its addresses and sizes. */
 typedef struct {
   int64_t action, target;
   size result_bytes, work;
@@ -54,12 +64,14 @@ typedef struct {
 } stored_variable;
 
 /* One signature. Variable 0 is the number of threads; the inputs' free sizes follow it, and then
- * the instructions' results. */
+ * what the stages read and compute. */
 typedef struct {
-  int64_t first_computed, instruction_count, requirement_count, step_count;
+  int64_t input_symbols, variable_count, step_count;
   int64_t most_addresses, most_sizes, uses_state;
   size workspace_bytes, scratch_offset, scratch_stride;
   const fleetc_signature *signature;
+  const stage *stages;
+  const reading *readings;
   const instruction *instructions;
   const requirement *requirements;
   const port *ports; /* the inputs, then the outputs */
@@ -81,7 +93,7 @@ static int64_t value_of(size s, const int64_t *variables) {
 
 /* Takes the free sizes from the inputs, and checks the fixed and the repeated ones. */
 static int32_t bind_inputs(const program *p, const fleetc_tensor *inputs, int64_t *variables) {
-  for (int64_t v = 1; v < p->first_computed; v++) variables[v] = -1;
+  for (int64_t v = 1; v <= p->input_symbols; v++) variables[v] = -1;
   for (int32_t i = 0; i < p->signature->input_count; i++) {
     const fleetc_tensor_info *expected = &p->signature->inputs[i];
     if (inputs[i].dtype != expected->dtype) return FLEETC_BAD_ARGUMENT;
@@ -108,7 +120,44 @@ static bool apply(operation op, int64_t a, int64_t b, int64_t *result) {
   return true;
 }
 
-/* What plan and run share: checks the arguments, computes all variables, describes the outputs. */
+static bool is_aligned(const void *pointer, uintptr_t alignment) {
+  return ((uintptr_t)pointer & (alignment - 1)) == 0;
+}
+
+static int64_t read_integer(const void *data, const reading *r) {
+  switch (r->dtype) {
+    case FLEETC_I8: return ((const int8_t *)data)[r->element];
+    case FLEETC_U8: return ((const uint8_t *)data)[r->element];
+    case FLEETC_I16: return ((const int16_t *)data)[r->element];
+    case FLEETC_U16: return ((const uint16_t *)data)[r->element];
+    case FLEETC_I32: return ((const int32_t *)data)[r->element];
+    case FLEETC_U32: return ((const uint32_t *)data)[r->element];
+    default: return ((const int64_t *)data)[r->element];
+  }
+}
+
+/* Computes and checks a stage's sizes, once its readings are made. */
+static int32_t finish_stage(const program *p, const stage *s, int64_t *variables) {
+  for (int64_t i = s[0].instruction; i < s[1].instruction; i++) {
+    const instruction *next = &p->instructions[i];
+    if (!apply((operation)next->operation, value_of(next->left, variables),
+               value_of(next->right, variables), &variables[next->variable]))
+      return FLEETC_BAD_SHAPE;
+  }
+  for (int64_t i = s[0].requirement; i < s[1].requirement; i++) {
+    const requirement *r = &p->requirements[i];
+    int64_t value = value_of(r->value, variables);
+    if (value < r->least || value > r->greatest) return FLEETC_BAD_SHAPE;
+  }
+  return FLEETC_OK;
+}
+
+static void set_dims(fleetc_tensor *tensor, const size *dims, const int64_t *variables) {
+  for (int32_t axis = 0; axis < FLEETC_MAX_RANK; axis++)
+    tensor->dims[axis] = value_of(dims[axis], variables);
+}
+
+/* What plan and run share: checks the arguments, runs stage 0, describes the outputs. */
 static int32_t prepare(const program *p, const fleetc_tensor *inputs, fleetc_tensor *outputs,
                        int32_t threads, int64_t *variables) {
   const fleetc_signature *signature = p->signature;
@@ -119,30 +168,22 @@ static int32_t prepare(const program *p, const fleetc_tensor *inputs, fleetc_ten
   variables[0] = threads;
   int32_t status = bind_inputs(p, inputs, variables);
   if (status != FLEETC_OK) return status;
-  for (int64_t i = 0; i < p->instruction_count; i++) {
-    const instruction *next = &p->instructions[i];
-    if (!apply((operation)next->operation, value_of(next->left, variables),
-               value_of(next->right, variables), &variables[p->first_computed + i]))
-      return FLEETC_BAD_SHAPE;
+  for (const reading *r = p->readings; r < p->readings + p->stages[1].reading; r++) {
+    const void *data = inputs[r->input].data;
+    if (!data || !is_aligned(data, (uintptr_t)p->ports[r->input].element_bytes))
+      return FLEETC_BAD_ARGUMENT;
+    variables[r->variable] = read_integer(data, r);
   }
-  for (int64_t i = 0; i < p->requirement_count; i++) {
-    const requirement *r = &p->requirements[i];
-    int64_t value = value_of(r->value, variables);
-    if (value < r->least || value > r->greatest) return FLEETC_BAD_SHAPE;
-  }
+  status = finish_stage(p, p->stages, variables);
+  if (status != FLEETC_OK) return status;
   if (value_of(p->workspace_bytes, variables) > PTRDIFF_MAX) return FLEETC_BAD_SHAPE;
 
   for (int32_t i = 0; i < signature->output_count; i++) {
     outputs[i].dtype = signature->outputs[i].dtype;
     outputs[i].rank = signature->outputs[i].rank;
-    for (int32_t axis = 0; axis < FLEETC_MAX_RANK; axis++)
-      outputs[i].dims[axis] = value_of(p->ports[signature->input_count + i].dims[axis], variables);
+    set_dims(&outputs[i], p->ports[signature->input_count + i].dims, variables);
   }
   return FLEETC_OK;
-}
-
-static bool is_aligned(const void *pointer, uintptr_t alignment) {
-  return ((uintptr_t)pointer & (alignment - 1)) == 0;
 }
 
 /* Only an empty tensor may lack data. */
@@ -174,7 +215,7 @@ static void run_task(void *argument, int32_t task) {
 
 static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_tensor *outputs,
                          uintptr_t workspace, char *state, const fleetc_executor *executor,
-                         const int64_t *variables) {
+                         int64_t *variables) {
   void *tensors[p->most_addresses + 1];
   int64_t sizes[p->most_sizes + 1];
   job j = {.tensors = tensors,
@@ -201,6 +242,13 @@ static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_t
       case COPY: memcpy(tensors[1], tensors[0], result_bytes); continue;
       case JUMP_UNLESS: next = *(const char *)tensors[0] ? next : current->target; continue;
       case JUMP: next = current->target; continue;
+      case SIZES: {
+        const stage *late = &p->stages[current->target];
+        for (int64_t r = late[0].reading; r < late[1].reading; r++)
+          variables[p->readings[r].variable] = read_integer(tensors[0], &p->readings[r]);
+        j.status = finish_stage(p, late, variables);
+        continue;
+      }
       case KERNEL: break;
     }
     for (int64_t i = 0; i < current->size_count; i++)
@@ -220,7 +268,7 @@ static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_t
 int32_t fleetc_runtime_plan(const fleetc_tensor *inputs, fleetc_tensor *outputs, int32_t threads,
                             size_t *workspace_bytes, const program *p) {
   if (!workspace_bytes) return FLEETC_BAD_ARGUMENT;
-  int64_t variables[p->first_computed + p->instruction_count];
+  int64_t variables[p->variable_count];
   int32_t status = prepare(p, inputs, outputs, threads, variables);
   if (status == FLEETC_OK) *workspace_bytes = (size_t)value_of(p->workspace_bytes, variables);
   return status;
@@ -230,7 +278,7 @@ int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, 
                            size_t workspace_bytes, void *state, const fleetc_executor *executor,
                            const program *p) {
   int32_t threads = executor ? executor->threads : 1;
-  int64_t variables[p->first_computed + p->instruction_count];
+  int64_t variables[p->variable_count];
   int32_t status = prepare(p, inputs, outputs, threads, variables);
   if (status != FLEETC_OK) return status;
 
@@ -246,7 +294,10 @@ int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, 
       return FLEETC_SMALL_WORKSPACE;
     if (!workspace) return FLEETC_BAD_ARGUMENT;
   }
-  return run_steps(p, inputs, outputs, (uintptr_t)workspace, state, executor, variables);
+  status = run_steps(p, inputs, outputs, (uintptr_t)workspace, state, executor, variables);
+  for (int32_t i = 0; status == FLEETC_OK && i < p->signature->output_count; i++)
+    set_dims(&outputs[i], p->ports[input_count + i].final_dims, variables);
+  return status;
 }
 
 void fleetc_runtime_reset_state(char *state, const char *weights, const stored_variable *variables,

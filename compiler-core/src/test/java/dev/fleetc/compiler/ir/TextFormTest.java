@@ -152,6 +152,7 @@ class TextFormTest {
     Node flag = b.readState("a flag", Tensor.scalar(DType.BOOL, 1));
     Node chosen = b.conditional(flag, negate, negate, List.of(flag)).get(0);
     b.writeState("a flag", chosen);
+    b.measure("count#1", b.convert(chosen, DType.I32), 0, Dim.ONE);
     return new Signature(
         "main", List.of(), List.of("y"), b.build(b.loop(negate, negate, List.of(chosen))));
   }

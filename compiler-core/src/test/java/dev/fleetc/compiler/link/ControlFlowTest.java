@@ -41,7 +41,9 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Ifs, whiles and state: interpreted, and optimized, printed, parsed and compiled. */
+/**
+ * Ifs, whiles, measured sizes and state: interpreted, and optimized, printed, parsed and compiled.
+ */
 class ControlFlowTest {
   private static final Type COUNT = Type.of(I64);
 
@@ -149,6 +151,88 @@ class ControlFlowTest {
       assertThat(library.run(List.of(Tensor.ofDoubles(type, i -> 1))))
           .containsExactly(Tensor.ofDoubles(type, i -> i == 0 ? 8 : 14));
     }
+  }
+
+  @ParameterizedTest
+  @MethodSource("targets")
+  void aSizeIsMeasuredAnewInEachRound(Target target) {
+    Builder b = new Builder();
+    List<Node> start = List.of(b.parameter(COUNT), b.scalar(I64, 0));
+    Graph step =
+        region(
+            start,
+            (r, v) -> {
+              Dim size = r.measure("round", v.get(0), 0, Dim.of(1000));
+              Node sums = r.scan(ADD, r.iota(List.of(size.times(2)), 0), 0);
+              return List.of(
+                  r.map(ADD, v.get(0), -1),
+                  r.map(
+                      ADD,
+                      v.get(1),
+                      r.reshape(r.reduce(ScalarFn.MAX, sums, List.of(0)), List.of())));
+            });
+    List<Node> end =
+        b.loop(
+            region(start, (r, v) -> List.of(r.map(LT, r.scalar(I64, 0), v.get(0)))), step, start);
+    assertCalls(
+        target, model(b, end.get(1)), new long[][] {{0, 0, 0}, {0, 3, 15 + 6 + 1}, {0, 1001, -1}});
+  }
+
+  @ParameterizedTest
+  @MethodSource("targets")
+  void aBranchRequiresSizesOnlyWhenItIsTaken(Target target) {
+    Builder b = new Builder();
+    Node x = b.parameter(COUNT);
+    Dim size = b.measure("x", x, 0, Dim.of(Dim.MAX_SIZE));
+    Graph large =
+        region(
+            List.of(),
+            (r, none) -> {
+              r.requireAtLeast(Dim.of(20), size);
+              return List.of(
+                  r.reshape(
+                      r.reduce(ADD, r.iota(List.of(size.plus(-10)), 0), List.of(0)), List.of()));
+            });
+    List<Node> y =
+        b.conditional(
+            b.map(LT, x, 10),
+            region(List.of(), (r, none) -> List.of(r.size(size))),
+            large,
+            List.of());
+    assertCalls(
+        target,
+        model(b, y.get(0)),
+        new long[][] {{0, 3, 3}, {0, 15, 10}, {0, 21, -1}, {0, -1, -1}});
+  }
+
+  @Test
+  void planBoundsAnOutputThatRunThenSizes() {
+    Builder b = new Builder();
+    Node x = b.parameter(new Type(I64, List.of(Dim.symbol("n"))));
+    Dim first = b.measure("first", b.reduce(ADD, x, List.of(0)), 0, x.dim(0));
+    Model model = model(b, b.iota(List.of(first, x.dim(0).minus(first)), 1));
+    try (NativeModel library = open(Targets.host(), Lifter.lift(Passes.optimize(model)))) {
+      for (long ones = 0; ones <= 5; ones++) {
+        long count = ones;
+        assertThat(library.run(List.of(Tensor.ofLongs(Type.of(I64, 5), i -> i < count ? 1 : 0))))
+            .containsExactly(Tensor.ofLongs(Type.of(I64, count, 5 - count), i -> i % (5 - count)));
+      }
+      assertThatThrownBy(() -> library.run(List.of(Tensor.ofLongs(Type.of(I64, 5), i -> 2))))
+          .hasMessageContaining("FLEETC_BAD_SHAPE");
+    }
+  }
+
+  @Test
+  void aMeasuredSizeCannotLeaveItsRegion() {
+    Builder b = new Builder();
+    Node x = b.parameter(COUNT);
+    Graph then =
+        region(
+            List.of(x),
+            (r, v) -> List.of(r.iota(List.of(r.measure("k", v.get(0), 0, Dim.of(9))), 0)));
+    Graph otherwise = region(List.of(x), (r, v) -> List.of(r.iota(Dim.list(1), 0)));
+    Model model = model(b, b.conditional(b.map(LT, x, 9), then, otherwise, List.of(x)).get(0));
+    assertThatThrownBy(() -> Verifier.verify(model)).hasMessageContaining("value to the size k");
   }
 
   /** Each call is a signature, an input, and the output or -1 for a refusal. */

@@ -104,7 +104,8 @@ class WorkspacePlanTest {
   private static ToLongFunction<Size> evaluate(SizeProgram program, long threads, long n, long m) {
     List<Long> variables = new ArrayList<>(List.of(threads, n, m));
     ToLongFunction<Size> value = s -> s.isVariable() ? variables.get((int) s.number()) : s.number();
-    for (SizeProgram.Instruction next : program.instructions()) {
+    for (SizeProgram.Instruction next :
+        program.stage(SizeProgram.AT_ONCE).instructions().values()) {
       variables.add(
           SizeProgram.apply(
               next.operation(), value.applyAsLong(next.left()), value.applyAsLong(next.right())));

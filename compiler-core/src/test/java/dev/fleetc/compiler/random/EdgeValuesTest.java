@@ -108,6 +108,7 @@ class EdgeValuesTest {
         if (function.accepts(dtype)
             && function.arity() < 3
             && function != ScalarFn.CONVERT
+            && !dtype.isHalf()
             && !(dtype.isFloat() && Steps.APPROXIMATE.contains(function))) {
           row(function, function.arity() == 1 ? b.map(function, x) : b.map(function, x, y));
         }

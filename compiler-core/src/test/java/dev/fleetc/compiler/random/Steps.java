@@ -39,6 +39,7 @@ import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -456,7 +457,8 @@ final class Steps {
     return dice.pick(1, 2, 3, 4, 5, 7, 8, 12, 15, 16, 17, 24, 32, 33, 48, 64, 70, 130);
   }
 
+  /** EdgeValuesTest has the 16-bit floats, which only convert. */
   private DType anyType() {
-    return dice.pick(List.of(DType.values()));
+    return dice.pick(Arrays.stream(DType.values()).filter(type -> !type.isHalf()).toList());
   }
 }

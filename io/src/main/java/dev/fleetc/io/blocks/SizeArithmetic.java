@@ -3,6 +3,11 @@ package dev.fleetc.io.blocks;
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.F64;
+import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
+import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
 import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.ir.DType;
@@ -38,7 +43,7 @@ final class SizeArithmetic {
 
   private Optional<Ratio> convert(Ratio x, DType from, DType to) {
     if (to.isFloat()) {
-      return Optional.of(x).filter(value -> value.isBinary() || from == F64);
+      return Optional.of(x).filter(value -> !to.isHalf() && (value.isBinary() || from == F64));
     }
     Dim value = to == BOOL ? differs(x.numerator(), Dim.ZERO) : truncate(x);
     return Optional.of(value).filter(size -> fits(size, to)).map(Ratio::of);

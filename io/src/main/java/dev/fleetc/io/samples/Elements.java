@@ -6,7 +6,6 @@ import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
-import dev.fleetc.io.blocks.Halves;
 import java.math.BigDecimal;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -23,9 +22,7 @@ final class Elements {
     ByteBuffer data = ByteBuffer.wrap(bytes).order(ByteOrder.LITTLE_ENDIAN);
     Type stored = type.withDType(header.dtype());
     Tensor tensor;
-    if (header.isHalf()) {
-      tensor = Tensor.ofDoubles(stored, i -> Halves.value(data.getShort(2 * i)));
-    } else if (header.dtype() == DType.BOOL) {
+    if (header.dtype() == DType.BOOL) {
       tensor = Tensor.ofBits(stored, i -> bytes[i] == 0 ? 0 : 1);
     } else {
       tensor = Tensor.wrap(stored, data);

@@ -30,7 +30,7 @@ import java.util.stream.Collectors;
  */
 record NpyHeader(
     String element, ByteOrder order, boolean fortranOrder, List<Long> shape, int length) {
-  private static final String HALF = "f2";
+
   private static final byte[] MAGIC = "\u0093NUMPY".getBytes(ISO_8859_1);
   private static final int MAX_LENGTH = 65535;
   private static final long MAX_ELEMENTS = 1L << 48;
@@ -45,6 +45,7 @@ record NpyHeader(
           .put("u2", DType.U16)
           .put("u4", DType.U32)
           .put("u8", DType.U64)
+          .put("f2", DType.F16)
           .put("f4", DType.F32)
           .put("f8", DType.F64)
           .build();
@@ -70,7 +71,7 @@ record NpyHeader(
     String text = new String(bytes, ISO_8859_1);
     Matcher descr = field(text, "descr", "(?:['\"]([<>|=]?)([^'\"]*)['\"]|\\[)");
     String element = descr.group(2) == null ? "records" : descr.group(2);
-    if (!ELEMENTS.containsKey(element) && !element.equals(HALF)) {
+    if (!ELEMENTS.containsKey(element)) {
       throw ModelException.of(
           INVALID_SAMPLES,
           "expected an array of numbers, found %s",
@@ -103,13 +104,8 @@ record NpyHeader(
         .array();
   }
 
-  boolean isHalf() {
-    return element.equals(HALF);
-  }
-
-  /** The type that holds every element exactly. */
   DType dtype() {
-    return isHalf() ? DType.F32 : ELEMENTS.get(element);
+    return ELEMENTS.get(element);
   }
 
   Type type() {
@@ -117,7 +113,7 @@ record NpyHeader(
   }
 
   int width() {
-    return isHalf() ? 2 : dtype().bytes();
+    return dtype().bytes();
   }
 
   long count() {

@@ -1,5 +1,6 @@
 package dev.fleetc.io.samples;
 
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Tensor;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -18,7 +19,7 @@ public final class Npz {
 
   private Npz() {}
 
-  /** Every array by its key, as it is stored; float16 becomes f32. */
+  /** Every array by its key, as it is stored. */
   public static Map<String, Tensor> read(Path file) throws IOException {
     Map<String, Tensor> tensors = new LinkedHashMap<>();
     try (ArrayFile arrays = ArrayFile.at(file.toString(), () -> new ArrayFile(file))) {
@@ -29,7 +30,10 @@ public final class Npz {
     return tensors;
   }
 
-  /** Writes the same bytes for the same arrays, and closes the stream. */
+  /**
+   * Writes the same bytes for the same arrays, and closes the stream. NumPy has no bf16, so that
+   * becomes f32.
+   */
   public static void write(OutputStream out, Map<String, Tensor> arrays) throws IOException {
     try (ZipOutputStream zip = new ZipOutputStream(out)) {
       zip.setLevel(Deflater.BEST_SPEED);
@@ -37,8 +41,13 @@ public final class Npz {
         ZipEntry entry = new ZipEntry(array.getKey() + ".npy");
         entry.setTimeLocal(FIXED_TIME);
         zip.putNextEntry(entry);
-        zip.write(NpyHeader.encode(array.getValue().type()));
-        Channels.newChannel(zip).write(array.getValue().bytes());
+        Tensor value = array.getValue();
+        Tensor stored =
+            value.dtype() == DType.BF16
+                ? Tensor.ofDoubles(value.type().withDType(DType.F32), value::getDouble)
+                : value;
+        zip.write(NpyHeader.encode(stored.type()));
+        Channels.newChannel(zip).write(stored.bytes());
       }
     }
   }

@@ -260,6 +260,7 @@ class SampleFileTest {
     arrays.put("empty", Tensor.ofLongs(Type.of(I32, 0), i -> 0));
     Path file = folder.resolve("out.npz");
     Npz.write(Files.newOutputStream(file), arrays);
+    arrays.put("out/bf16:0", arrays.get("out/f32:0")); // NumPy has no such type.
     assertThat(Npz.read(file)).containsExactlyEntriesOf(arrays);
   }
 

@@ -3,7 +3,9 @@ package dev.fleetc.transforms.steps;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.interpret.Interpreter;
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Signature;
@@ -38,10 +40,12 @@ final class Agreement {
   /** Throws VERIFICATION_FAILED where {@code found} is not a rounding of {@code expected}. */
   static void check(
       Signature signature, List<Tensor> inputs, List<Tensor> expected, List<Tensor> found) {
+    Measures measured = Measures.late(signature.graph());
     double[] excess = new double[expected.size()];
     for (int i = 0; i < excess.length; i++) {
       Tensor wanted = expected.get(i);
-      if (!wanted.type().equals(found.get(i).type())) {
+      if (!wanted.type().equals(found.get(i).type())
+          && signature.graph().results().get(i).dims().stream().noneMatch(measured::decide)) {
         throw ModelException.of(
             ErrorCode.VERIFICATION_FAILED,
             "the output '%s' is %s, where the interpreter gives %s",
@@ -55,7 +59,7 @@ final class Agreement {
     for (int run = 0; ; run++) {
       int[] off =
           IntStream.range(0, excess.length)
-              .filter(i -> excess[i] > TOLERANCE * magnitude(expected.get(i)) + MARGIN * spread[i])
+              .filter(i -> excess[i] > tolerance(expected.get(i)) + MARGIN * spread[i])
               .toArray();
       if (off.length == 0) {
         return;
@@ -66,7 +70,7 @@ final class Agreement {
             "the output '%s' differs from the interpreter's by %.3g, where rounding explains %.3g",
             signature.outputs().get(off[0]),
             excess[off[0]],
-            TOLERANCE * magnitude(expected.get(off[0])) + MARGIN * spread[off[0]]);
+            tolerance(expected.get(off[0])) + MARGIN * spread[off[0]]);
       }
       for (List<Tensor> noisy : withNoise(signature.graph(), inputs, run).stream().toList()) {
         Arrays.setAll(spread, i -> Math.max(spread[i], distance(expected.get(i), noisy.get(i))));
@@ -74,8 +78,14 @@ final class Agreement {
     }
   }
 
-  /** The largest difference, over the elements for which the reference is a finite number. */
+  /**
+   * The largest difference, over the elements for which the reference is a finite number. Rounding
+   * can change how many elements pass a threshold, and then nothing compares.
+   */
   private static double distance(Tensor reference, Tensor other) {
+    if (!reference.type().equals(other.type())) {
+      return Double.POSITIVE_INFINITY;
+    }
     double most = 0;
     for (int i = 0; i < reference.count(); i++) {
       if (reference.bits(i) != other.bits(i) && Double.isFinite(reference.getDouble(i))) {
@@ -86,6 +96,11 @@ final class Agreement {
       }
     }
     return most;
+  }
+
+  /** One step of bf16 is more than the usual share. */
+  private static double tolerance(Tensor tensor) {
+    return (tensor.dtype() == DType.BF16 ? 0x1p-7 : TOLERANCE) * magnitude(tensor);
   }
 
   /** Zero for integers, which must be exact. Floats too small to be normal count as rounding. */

@@ -4,10 +4,12 @@ import com.google.common.collect.Maps;
 import dev.fleetc.compiler.ir.Atom;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -77,9 +79,14 @@ public final class SyntheticInputs {
     return Maps.toMap(isBatch.keySet(), name -> Dim.of(isBatch.get(name) ? batch : other));
   }
 
-  private static boolean fit(Graph graph, Map<String, Dim> sizes) {
+  private static boolean fit(Graph graph, Map<String, Dim> given) {
+    Map<String, Dim> sizes = new HashMap<>(given);
     try {
-      return graph.constraints().stream().allMatch(c -> c.holdsFor(c.size().evaluate(sizes)))
+      Measures.early(graph).forEach(node -> sizes.put(((Op.Measure) node.op()).symbol(), Dim.ONE));
+      Measures.late(graph)
+          .limits()
+          .forEach((name, limit) -> sizes.put(name, limit.substitute(sizes)));
+      return graph.inputConstraints().stream().allMatch(c -> c.holdsFor(c.size().evaluate(sizes)))
           && graph.nodes().stream()
               .filter(node -> !(node.op() instanceof Op.Constant))
               .map(Node::type)

@@ -94,11 +94,12 @@ record Trial(int signature, String description, List<Tensor> inputs) {
     }
   }
 
+  /** A size that comes from a value, or that one branch requires, can be refused too. */
   private static Optional<List<Tensor>> unlessRefused(Supplier<List<Tensor>> call) {
     try {
       return Optional.of(call.get());
     } catch (ModelException e) {
-      if (e.getMessage().contains("FLEETC_BAD_VALUE")) {
+      if (e.getMessage().matches("(?s).*FLEETC_BAD_(VALUE|SHAPE).*")) {
         return Optional.empty();
       }
       throw e;
@@ -121,6 +122,6 @@ record Trial(int signature, String description, List<Tensor> inputs) {
 
   private static boolean satisfies(Graph graph, List<Tensor> inputs) {
     Map<String, Dim> sizes = Interpreter.bind(graph, inputs);
-    return graph.constraints().stream().allMatch(c -> c.holdsFor(c.size().evaluate(sizes)));
+    return graph.inputConstraints().stream().allMatch(c -> c.holdsFor(c.size().evaluate(sizes)));
   }
 }
