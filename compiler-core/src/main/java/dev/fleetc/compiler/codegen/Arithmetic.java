@@ -101,6 +101,7 @@ final class Arithmetic {
           in.isSigned()
               ? code.op("ashr", x, code.math("umin", y, like(y, in.bits() - 1)))
               : shift("lshr", x, y);
+      case LOW_NIBBLE -> code.op("and", x, like(x, 15));
       case POPCOUNT -> code.math("ctpop", x);
       case COUNT_LEADING_ZEROS -> leadingZeros(x);
       case EQ -> code.compare(real ? "oeq" : "eq", x, y);

@@ -24,7 +24,7 @@ record Contraction(Node node) {
   }
 
   boolean isQuantized() {
-    return node.operands().size() == 3;
+    return node.isIntegerContraction();
   }
 
   /** Whether the weights are known at link time, and can be packed then. */

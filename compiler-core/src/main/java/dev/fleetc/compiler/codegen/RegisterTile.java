@@ -87,6 +87,11 @@ final class RegisterTile {
     }
   }
 
+  /** Adds step {@code k}, whose float weights are in registers already. */
+  void accumulate(List<Value> rows, Dim k, Dim stride, List<Value> weights) {
+    multiply(rows, k, stride, 1, weights.stream().map(List::of).toList());
+  }
+
   private int unrolling(int steps) {
     if ((long) steps * sums.size() <= WRITTEN_OUT) {
       return Math.max(1, steps);
@@ -103,6 +108,13 @@ final class RegisterTile {
       Dim offset = step.times(vectors).plus(v).times((long) lanes * depth);
       loaded.add(products.weights(code, frame.address(weights, operand, offset), lanes));
     }
+    multiply(rows, step, stride, count, loaded);
+  }
+
+  private void multiply(
+      List<Value> rows, Dim step, Dim stride, int count, List<List<Value>> loaded) {
+    int depth = products.depth();
+    Scalar operand = products.operand();
     for (int r = 0; r < rows.size(); r++) {
       int row = r;
       Value run =

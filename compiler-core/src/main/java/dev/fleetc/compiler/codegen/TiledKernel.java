@@ -2,6 +2,7 @@ package dev.fleetc.compiler.codegen;
 
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.target.Target;
 import java.util.Optional;
@@ -47,9 +48,10 @@ final class TiledKernel implements Kernel {
 
   @Override
   public Tensor pack(int parameter, Tensor weight) {
-    return function.body().parameters().get(parameter).equals(tiling.shape().weights())
+    Node node = function.body().parameters().get(parameter);
+    return node.equals(tiling.shape().weights())
         ? PanelPacking.pack(tiling, weight, target.byteOrder())
-        : weight;
+        : CompactPanels.of(tiling).map(panels -> panels.pack(node, weight)).orElse(weight);
   }
 
   @Override

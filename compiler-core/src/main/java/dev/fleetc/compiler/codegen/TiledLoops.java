@@ -7,10 +7,12 @@ import dev.fleetc.compiler.codegen.loop.Shape;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
-import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BiFunction;
 import java.util.function.IntConsumer;
+import java.util.function.ObjIntConsumer;
+import java.util.stream.IntStream;
 
 /** The loops around the register tile: over blocks of rows, panels, slabs and tiles. */
 final class TiledLoops {
@@ -18,6 +20,9 @@ final class TiledLoops {
   private static final int UNROLLED_EPILOGUE = 480;
 
   private static final int CACHE_LINE = 64;
+
+  /** Up to this many rows multiply by compact weights as those are unpacked, with no copy. */
+  private static final int FEW_ROWS = 4;
 
   /** Where the parts of a task's scratch memory start. The table of rows is at 0. */
   record Scratch(Dim zeros, Dim partialSums, Dim panel, Dim end) {
@@ -39,7 +44,11 @@ final class TiledLoops {
 
   /** Some rows of one batch against one panel, whose last vectors may be partial. */
   private record Panel(
-      Dim batch, Frame.Range block, Dim firstColumn, Dim columns, int vectors, Value weights) {}
+      Dim batch, Frame.Range block, Dim firstColumn, Dim columns, int vectors, Value weights) {
+    CompactPanels.Place place() {
+      return new CompactPanels.Place(batch, firstColumn, vectors);
+    }
+  }
 
   private final Frame frame;
   private final Code code;
@@ -136,10 +145,53 @@ final class TiledLoops {
       weights = scratch(scratch.panel());
     }
     Panel panel = new Panel(batch, block, column, columns, vectors, weights);
-    if (!shape.hasConstantWeights()) {
-      pack(panel);
+    Optional<CompactPanels> compact = CompactPanels.of(tiling);
+    Runnable fromFloats =
+        () -> {
+          if (!shape.hasConstantWeights()) {
+            compact.ifPresentOrElse(panels -> expand(panels, panel), () -> pack(panel));
+          }
+          frame.loop(Dim.of(tiling.slabs()), slab -> tiles(panel, slab));
+        };
+    if (compact.isPresent() && tiling.taps() == 1) {
+      frame.branch(
+          List.of(Dim.of(FEW_ROWS).minus(tiling.allRows())),
+          () -> unpackingTiles(compact.get(), panel),
+          fromFloats);
+    } else {
+      fromFloats.run();
     }
-    frame.loop(Dim.of(tiling.slabs()), slab -> tiles(panel, slab));
+  }
+
+  private void expand(CompactPanels compact, Panel panel) {
+    compact.forEachStep(
+        frame,
+        panel.place(),
+        (k, weights) -> {
+          for (int v = 0; v < panel.vectors(); v++) {
+            Dim offset = k.times(panel.vectors()).plus(v).times(tiling.lanes());
+            code.store(weights.get(v), frame.address(panel.weights(), Scalar.F32, offset));
+          }
+        });
+  }
+
+  private void unpackingTiles(CompactPanels compact, Panel panel) {
+    Dim all = tiling.allRows();
+    List<Integer> heights = all.isConstant() ? List.of((int) all.value()) : List.of(2, 1);
+    forEachTile(
+        panel,
+        tiling.allRows().bounds().max() <= tiling.rows() ? heights : List.of(2, 1),
+        (row, height) -> {
+          RegisterTile tile =
+              new RegisterTile(
+                  frame, tiling.products(), height, panel.vectors(), (r, v) -> initial(panel, v));
+          List<Value> rows = rowStarts(panel, row, height, Dim.ZERO, Dim.ZERO);
+          compact.forEachStep(
+              frame,
+              panel.place(),
+              (k, weights) -> tile.accumulate(rows, k, inputs.stride(), weights));
+          finish(panel, tile, row, height);
+        });
   }
 
   /** Packs a panel of float weights that are only known at run time. */
@@ -178,12 +230,15 @@ final class TiledLoops {
             ? List.of(tiling.rows(), (int) rest.value())
             : List.of(tiling.rows(), 2, 1);
     IntConsumer prefetcher = weightPrefetcher(panel, slab);
+    forEachTile(panel, heights, (row, height) -> tile(panel, slab, row, height, prefetcher));
+  }
+
+  private void forEachTile(Panel panel, List<Integer> heights, ObjIntConsumer<Dim> body) {
     Dim next = panel.block().from();
     for (int height :
         heights.stream().filter(h -> h > 0 && h <= tiling.rows()).distinct().toList()) {
       Dim end = frame.fix(next.plus(panel.block().to().minus(next).floorDiv(height).times(height)));
-      frame.loop(
-          new Frame.Range(next, end), height, row -> tile(panel, slab, row, height, prefetcher));
+      frame.loop(new Frame.Range(next, end), height, row -> body.accept(row, height));
       next = end;
     }
   }
@@ -246,13 +301,7 @@ final class TiledLoops {
         Dim.of(taps),
         t -> {
           Dim tap = tiling.taps() > 1 ? slab.times(taps).plus(t) : Dim.ZERO;
-          List<Value> rows = new ArrayList<>();
-          for (int r = 0; r < height; r++) {
-            Value start =
-                inputs.address(
-                    frame, panel.batch(), panel.block(), row.plus(r), tap, frame.scratch());
-            rows.add(frame.address(start, products.operand(), skipped.times(inputs.stride())));
-          }
+          List<Value> rows = rowStarts(panel, row, height, tap, skipped);
           Dim step =
               tap.times(tiling.steps())
                   .plus(skipped.floorDiv(products.depth()))
@@ -269,6 +318,19 @@ final class TiledLoops {
         List.of(slab.plus(1L - slabs)),
         () -> finish(panel, tile, row, height),
         () -> tile.store(partial));
+  }
+
+  /** The input of each row of a tile, so many inputs into a tap. */
+  private List<Value> rowStarts(Panel panel, Dim row, int height, Dim tap, Dim skipped) {
+    return IntStream.range(0, height)
+        .mapToObj(
+            r ->
+                inputs.address(
+                    frame, panel.batch(), panel.block(), row.plus(r), tap, frame.scratch()))
+        .map(
+            start ->
+                frame.address(start, tiling.products().operand(), skipped.times(inputs.stride())))
+        .toList();
   }
 
   /** A quantized sum starts at minus the zero point times the sum of its weights. */

@@ -201,6 +201,7 @@ final class Scalars {
           signed
               ? (a, b, c) -> a >> (b < 0 || b >= width ? width - 1 : b)
               : (a, b, c) -> b < 0 || b >= width ? 0 : a >>> b;
+      case LOW_NIBBLE -> (a, b, c) -> a & 15;
       case POPCOUNT -> (a, b, c) -> Long.bitCount(a << unused);
       case COUNT_LEADING_ZEROS ->
           (a, b, c) -> Math.min(width, Long.numberOfLeadingZeros(a << unused));

@@ -90,6 +90,11 @@ public final class Node {
     return op instanceof Op.Dot || op instanceof Op.Convolution;
   }
 
+  /** Whether this is a contraction of u8 with i8. */
+  public boolean isIntegerContraction() {
+    return isContraction() && operands.size() == 3;
+  }
+
   /** The first node below this one, or this one, that is not a view. */
   public Node viewed() {
     Node node = this;

@@ -59,6 +59,10 @@ public enum ScalarFn {
   POPCOUNT(1, Domain.INTEGER),
   /** The type's width for 0. */
   COUNT_LEADING_ZEROS(1, Domain.INTEGER),
+  /**
+   * The low four bits. Unlike a mask, which is data, it tells code that only those need storing.
+   */
+  LOW_NIBBLE(1, Domain.INTEGER),
   /** Gives bool. Every comparison with a NaN is false. */
   EQ(2, Domain.ANY),
   /** Gives bool. */

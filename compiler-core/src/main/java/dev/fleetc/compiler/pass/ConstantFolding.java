@@ -1,14 +1,19 @@
 package dev.fleetc.compiler.pass;
 
+import com.google.common.graph.Traverser;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.CompactWeights;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Rewriter;
+import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 /** Computes at build time what depends on constants alone, unless the result would be larger. */
 final class ConstantFolding {
@@ -23,8 +28,32 @@ final class ConstantFolding {
     return Rewriter.rewrite(graph, (b, old, copy) -> fold(b, copy));
   }
 
+  /**
+   * Once the contractions have taken their quantized weights: folds the small constants that are
+   * still quantized, such as biases, and leaves compact weights as they are.
+   */
+  static Graph expandSmall(Graph graph) {
+    Set<Node> compact = new HashSet<>();
+    for (Node node : graph.nodes()) {
+      if (CompactWeights.of(node).isPresent()) {
+        Traverser.forGraph(Node::operands).breadthFirst(node.operand(1)).forEach(compact::add);
+      }
+    }
+    return Rewriter.rewrite(
+        graph,
+        (b, old, copy) -> {
+          boolean small = copy.type().isStatic() && count(copy) <= SMALL;
+          return compact.contains(old) ? copy : fold(b, copy, small);
+        });
+  }
+
+  /** Quantized constants stay quantized. */
   static Node fold(Builder b, Node node) {
-    if (!isFoldable(node)) {
+    return fold(b, node, false);
+  }
+
+  private static Node fold(Builder b, Node node, boolean dequantizes) {
+    if ((node.is(ScalarFn.DEQUANTIZE) && !dequantizes) || !isFoldable(node)) {
       return node;
     }
     try {

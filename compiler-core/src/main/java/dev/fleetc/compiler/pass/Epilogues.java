@@ -56,7 +56,8 @@ final class Epilogues {
     int kept = 0;
     for (Node next = contraction; next != null && members.size() < MAX_NODES; ) {
       members.add(next);
-      kept = waiting.isEmpty() ? members.size() : kept;
+      // It is better to store bytes than the floats that they stand for.
+      kept = waiting.isEmpty() && !next.is(ScalarFn.DEQUANTIZE) ? members.size() : kept;
       waiting.addAll(users.get(next));
       next =
           results.contains(next) || waiting.isEmpty() || !isFree(waiting.first())
@@ -74,7 +75,7 @@ final class Epilogues {
   }
 
   private boolean isFree(Node node) {
-    return node.isElementwise() && !node.is(ScalarFn.DEQUANTIZE) && !isEnd(node) && !isInner(node);
+    return node.isElementwise() && !isEnd(node) && !isInner(node);
   }
 
   /** A transpose that would need a copy, though the contraction can store its rows in any order. */

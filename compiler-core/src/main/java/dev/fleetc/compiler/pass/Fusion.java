@@ -2,6 +2,7 @@ package dev.fleetc.compiler.pass;
 
 import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ir.AxisGroup;
+import dev.fleetc.compiler.ir.CompactWeights;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
@@ -72,7 +73,8 @@ final class Fusion {
     for (Node node : Lists.reverse(graph.nodes())) {
       if (node.isControl()) {
         node.operands().forEach(fusion::requireInMemory);
-      } else if (!(node.op() instanceof Op.Parameter || node.op() instanceof Op.Constant)) {
+      } else if (fusion.needs.containsKey(node)
+          && !(node.op() instanceof Op.Parameter || node.op() instanceof Op.Constant)) {
         fusion.decide(node, fusion.needs.get(node));
       }
     }
@@ -99,7 +101,9 @@ final class Fusion {
     }
     need.group().size += node.isView() ? 0 : 1;
     need.group().anchored |= isReduction(node);
-    for (int i = 0; i < node.operands().size(); i++) {
+    // A contraction expands compact weights itself, so nothing is asked of them.
+    int asking = CompactWeights.of(node).isPresent() ? 1 : node.operands().size();
+    for (int i = 0; i < asking; i++) {
       boolean alias = node.op() instanceof Op.Reshape && !fused;
       Access access = alias ? Access.DENSE : atLeast(need.access(), operandAccess(node, i));
       Node through = node.isElementwise() ? need.through() : node;

@@ -1,8 +1,11 @@
 package dev.fleetc.compiler.pass;
 
+import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
+import java.util.List;
 import java.util.Optional;
 
 /** The questions that rules ask about nodes. */
@@ -26,6 +29,20 @@ final class Match {
         .filter(t -> t.count() == 1)
         .map(t -> t.getDouble(0))
         .orElse(Double.NaN);
+  }
+
+  /** Whether the node repeats one value, known or not. */
+  static boolean isUniform(Node node) {
+    return node.viewed().type().count().is(1);
+  }
+
+  /** The one value of a uniform node, as a scalar. */
+  static Node single(Builder b, Node uniform) {
+    return b.reshape(uniform.viewed(), List.of());
+  }
+
+  static boolean isMaxPool(Node node) {
+    return node.op() instanceof Op.WindowReduce pool && pool.function() == ScalarFn.MAX;
   }
 
   static Node unbroadcast(Node node) {

@@ -5,6 +5,7 @@ import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Rewriter;
+import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Verifier;
 import java.util.List;
 import java.util.function.UnaryOperator;
@@ -30,6 +31,11 @@ public final class Passes {
   static final Pass LAYOUT = new Pass("assign layouts", LayoutAssignment::run);
   static final Pass FOLD_SCALES = new Pass("fold scales into weights", ScaleFolding::run);
   static final Pass PADDING = new Pass("place padding", PaddingPlacement::run);
+  static final Pass SINK = new Pass("sink dequantization", DequantizeSinking::run);
+  static final Pass HOIST = new Pass("hoist quantization", QuantizeHoisting::run);
+  static final Pass UNSIGNED = new Pass("make activations unsigned", UnsignedActivations::run);
+  static final Pass INTEGERS = new Pass("form integer contractions", IntegerContractions::run);
+  static final Pass EXPAND = new Pass("expand small constants", ConstantFolding::expandSmall);
   static final Pass LIFT = new Pass("lift functions", Lifter::run, false);
 
   /** Dead code goes after every pass. Lifting comes last, after any quantization. */
@@ -48,6 +54,9 @@ public final class Passes {
           PADDING,
           SHARE);
 
+  /** What follows for a model that comes quantized. */
+  static final List<Pass> QUANTIZED = List.of(SINK, HOIST, UNSIGNED, SHARE, INTEGERS, EXPAND);
+
   static final List<Order> ORDERS =
       List.of(
           new Order(REGIONS, FOLD, "constants are folded inside the regions that they move into"),
@@ -55,14 +64,34 @@ public final class Passes {
           new Order(SHARE, COMPOSITES, "a pattern's repeated operand must be one node"),
           new Order(COMPOSITES, FOLD_SCALES, "a GELU's factors must not go into weights"),
           new Order(LAYOUT, FOLD_SCALES, "transposes stand between a convolution and its scale"),
-          new Order(LAYOUT, PADDING, "transposes stand between a pad and its convolution"));
+          new Order(LAYOUT, PADDING, "transposes stand between a pad and its convolution"),
+          new Order(PADDING, SINK, "padding is placed for float convolutions alone"),
+          new Order(SINK, HOIST, "a quantize cancels a dequantize only where it meets one"),
+          new Order(UNSIGNED, INTEGERS, "the integer kernels read u8"),
+          new Order(INTEGERS, EXPAND, "small weights must stay integers too"));
 
   private Passes() {}
 
   /** A flat, channels-last graph for each signature, with the same results. */
   public static Model optimize(Model model) {
+    Model optimized = run(OPTIMIZATION, model);
+    return comesQuantized(optimized) ? run(QUANTIZED, optimized) : optimized;
+  }
+
+  /** Moves the quantizations of an optimized graph to where they cost least. */
+  public static Graph placeQuantization(Graph graph) {
+    return apply(HOIST, graph);
+  }
+
+  private static boolean comesQuantized(Model model) {
+    return model.signatures().stream()
+        .flatMap(signature -> signature.graph().allNodes())
+        .anyMatch(node -> node.is(ScalarFn.DEQUANTIZE));
+  }
+
+  private static Model run(List<Pass> passes, Model model) {
     Model current = model;
-    for (Pass pass : OPTIMIZATION) {
+    for (Pass pass : passes) {
       current = current.mapGraphs(graph -> apply(pass, graph));
     }
     return current;

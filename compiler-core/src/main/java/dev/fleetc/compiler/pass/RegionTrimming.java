@@ -7,6 +7,7 @@ import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Rewriter;
+import dev.fleetc.compiler.ir.ScalarFn;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
@@ -101,8 +102,14 @@ final class RegionTrimming {
   }
 
   private static boolean movesInside(Node argument) {
-    Op op = Match.unbroadcast(argument).op();
-    return op instanceof Op.Constant || op instanceof Op.Sizes;
+    Node source = argument.viewed();
+    return source.op() instanceof Op.Constant
+        || source.op() instanceof Op.Sizes
+        || (source.is(ScalarFn.DEQUANTIZE) && source.operands().stream().allMatch(Match::isKnown));
+  }
+
+  private static Node copy(Builder b, Node node) {
+    return b.add(node.op(), node.operands().stream().map(x -> copy(b, x)).toList(), node.type());
   }
 
   /** The region with only the kept parameters, in that order. */
@@ -113,16 +120,14 @@ final class RegionTrimming {
         byIndex(kept, kept.stream().map(i -> b.parameter(old.get(i).type())).toList());
     for (int i = 0; i < old.size(); i++) {
       Node argument = arguments.get(i);
-      Node source = Match.unbroadcast(argument);
+
       // What neither stays nor moves is never read, so any value of its type will do.
       parameters.computeIfAbsent(
           i,
           unused ->
-              b.broadcast(
-                  movesInside(argument)
-                      ? b.add(source.op(), List.of(), source.type())
-                      : b.scalar(argument.dtype(), 0),
-                  argument.dims()));
+              movesInside(argument)
+                  ? copy(b, argument)
+                  : b.broadcast(b.scalar(argument.dtype(), 0), argument.dims()));
     }
     return b.build(b.inline(region, List.copyOf(parameters.values()))).withoutDeadCode();
   }

@@ -22,7 +22,9 @@ final class Simplification {
           ViewRules::elementwiseOfBroadcasts,
           ViewRules::elementwiseOfReshapes,
           ArithmeticRules::constantToTheRight,
-          ArithmeticRules::withScalar);
+          ArithmeticRules::withScalar,
+          ProductRules::plainProduct,
+          ProductRules::constantToTheRight);
 
   private Simplification() {}
 

@@ -8,6 +8,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.ScalarFn;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -147,7 +148,8 @@ final class ViewRules {
   static Node elementwiseOfReshapes(Builder b, Node node) {
     Optional<Node> reshape =
         node.operands().stream().filter(x -> x.op() instanceof Op.Reshape).findFirst();
-    if (!node.isElementwise() || reshape.isEmpty()) {
+    // Dequantization moves the other way, so that it is bytes that are stored and moved.
+    if (!node.isElementwise() || node.is(ScalarFn.DEQUANTIZE) || reshape.isEmpty()) {
       return node;
     }
     List<Dim> dims = reshape.get().operand(0).dims();

@@ -11,6 +11,7 @@ import dev.fleetc.compiler.execute.PortableKernel;
 import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.CompactWeights;
 import dev.fleetc.compiler.ir.CompositeKind;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
@@ -29,10 +30,12 @@ import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -78,6 +81,17 @@ class KernelsTest {
       convolution("wide padding", "depthwise", type, "1 3 90 4", 4, 4, window(3, 1, 40, 40));
     }
     add("attention", "tiled", this::attention);
+    for (int block : new int[] {0, 6}) {
+      compact("one row", block, "1 48", b -> x -> b.dot(x, floats(b, 48, 150)));
+      compact("few rows or many", block, "n 48", b -> x -> b.dot(x, floats(b, 48, 21)));
+      compact("batches", block, "2 s 12", b -> x -> b.dot(x, floats(b, 2, 12, 70)));
+      List<Window> windows = Collections.nCopies(2, window(3, 1, 1, 1));
+      compact(
+          "groups",
+          block,
+          "1 4 5 8",
+          b -> x -> b.convolution(x, floats(b, 38, 3, 3, 4), windows, 2, dims("4 5")));
+    }
     Model model =
         new Model(
             cases.stream()
@@ -100,6 +114,35 @@ class KernelsTest {
         }
       }
     }
+  }
+
+  /** A contraction with its weights replaced by bytes or, in blocks of this size, by nibbles. */
+  private void compact(
+      String name, int block, String sizes, Function<Builder, UnaryOperator<Node>> contraction) {
+    add(
+        name + " with compact weights, in blocks of " + block,
+        "tiled",
+        b -> {
+          Node like = contraction.apply(b).apply(b.parameter(new Type(F32, dims(sizes))));
+          Type type = like.operand(1).type();
+          Node weights =
+              block == 0
+                  ? CompactWeights.bytes(b, tensor(type.withDType(I8)))
+                  : CompactWeights.nibbles(
+                      b,
+                      like,
+                      tensor(type.withDType(U8)),
+                      block,
+                      i -> random.nextDouble(),
+                      i -> random.nextInt(16));
+          Node result = b.add(like.op(), List.of(like.operand(0), weights), like.type());
+          assertThat(CompactWeights.of(result)).isPresent();
+          return result;
+        });
+  }
+
+  private Node floats(Builder b, long... sizes) {
+    return b.constant(tensor(Type.of(F32, sizes)));
   }
 
   private Node attention(Builder b) {

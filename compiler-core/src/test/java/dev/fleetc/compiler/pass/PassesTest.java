@@ -31,6 +31,7 @@ import dev.fleetc.compiler.ir.Window;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** Each test also checks that the lifted graph computes what the built one does. */
@@ -40,10 +41,12 @@ class PassesTest {
 
   @Test
   void theTableKeepsItsOrders() {
+    List<Passes.Pass> all =
+        Stream.concat(Passes.OPTIMIZATION.stream(), Passes.QUANTIZED.stream()).toList();
     for (Passes.Order order : Passes.ORDERS) {
-      assertThat(Passes.OPTIMIZATION.indexOf(order.first()))
+      assertThat(all.indexOf(order.first()))
           .as(order.reason())
-          .isBetween(0, Passes.OPTIMIZATION.indexOf(order.second()));
+          .isBetween(0, all.indexOf(order.second()));
     }
   }
 

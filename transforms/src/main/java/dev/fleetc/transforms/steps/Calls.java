@@ -37,7 +37,7 @@ final class Calls {
       Function function = call.function();
       Kernel kernel = kernels.computeIfAbsent(function, unused -> Kernels.of(function, target));
       Optional<Node> contraction = function.contraction();
-      boolean quantized = contraction.filter(c -> c.operands().size() == 3).isPresent();
+      boolean quantized = contraction.filter(Node::isIntegerContraction).isPresent();
       Dim work = contraction.map(Node::multiplyAdds).orElse(Dim.ZERO);
       calls.add(
           new FunctionCall(
