@@ -11,6 +11,7 @@ import java.util.List;
  *
  * @param version empty where the problem is the whole model's
  * @param file the model file; for a SavedModel, its saved_model.pb
+ * @param calibration files of samples or, where there are none, of warm-up requests
  * @param notes what the user should know, though it stops nothing
  * @param problem why this version cannot be built, or null
  */

@@ -14,6 +14,7 @@ import dev.fleetc.io.settings.FleetSettings;
 import dev.fleetc.io.settings.Layer;
 import dev.fleetc.io.settings.Settings;
 import dev.fleetc.io.store.Location;
+import dev.fleetc.io.tensorflow.WarmupRequests;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
@@ -70,7 +71,8 @@ public final class Repository {
           Folder.of(root.list(path -> !Layout.isClutter(path) && !hidden.contains(path))),
           root.name());
     }
-    Pattern wanted = Pattern.compile("(?is)fleetc\\.ya?ml|(calibration|evaluation)(/.*)?");
+    Pattern wanted =
+        Pattern.compile("(?is)fleetc\\.ya?ml|(calibration|evaluation|assets\\.extra)(/.*)?");
     Folder home = Folder.of(root.list(p -> !Layout.isClutter(p) && wanted.matcher(p).matches()));
     Found model = Layout.loose(home, location.name());
     return List.of(
@@ -236,16 +238,27 @@ public final class Repository {
     }
     Folder home = model.found.home();
     List<String> notes = new ArrayList<>();
-
+    List<String> calibration = samples(home, version, CALIBRATION, notes);
     return new ModelVersion(
         model.found.name(),
         version.name(),
         version.files().get(0),
-        samples(home, version, CALIBRATION, notes),
+        calibration.isEmpty() ? warmupRequests(home, version.files().get(0)) : calibration,
         samples(home, version, EVALUATION, notes),
         model.settings,
         notes,
         null);
+  }
+
+  private static List<String> warmupRequests(Folder home, String modelFile) {
+    int name = modelFile.lastIndexOf('/') + 1;
+    String wanted = modelFile.substring(0, name) + WarmupRequests.PATH;
+    return Layout.isSavedModel(modelFile.substring(name))
+        ? home.tree()
+            .flatMap(f -> f.files().stream().map(f::pathOf))
+            .filter(wanted::equals)
+            .toList()
+        : List.of();
   }
 
   private static ModelException withoutModelFile(Folder folder) {

@@ -10,7 +10,6 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
-import java.io.Closeable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
@@ -28,7 +27,7 @@ import java.util.Optional;
  * An .npz or .npy file as calls of a model. Opening it reads and checks the headers alone, and
  * reading holds one call at a time. A fault of the file is a {@link ModelException} that names it.
  */
-public final class SampleFile implements Closeable {
+public final class SampleFile implements CallFile {
   private static final String LABELS = "labels";
 
   /** Takes the calls one by one. */
@@ -109,7 +108,7 @@ public final class SampleFile implements Closeable {
     }
   }
 
-  /** The number of calls. */
+  @Override
   public long count() {
     return inputs.isEmpty() ? 1 : inputs.get(0).calls();
   }
@@ -123,7 +122,7 @@ public final class SampleFile implements Closeable {
     return inputs.stream().map(Column::piece).toList();
   }
 
-  /** Visits the calls from {@code from} up to, but not including, {@code to}. */
+  @Override
   public void read(long from, long to, Visitor visitor) throws IOException {
     Preconditions.checkArgument(0 <= from && from <= to && to <= count());
     List<Column> columns = new ArrayList<>(inputs);

@@ -33,7 +33,7 @@ import org.tensorflow.proto.TensorInfo;
 /** Imports SavedModels. docs/tensorflow.md says what it reads. */
 public final class SavedModelImporter implements ModelImporter {
   private static final String DEFAULT_TAG = "serve";
-  private static final String DEFAULT_SIGNATURE = "serving_default";
+  static final String DEFAULT_SIGNATURE = "serving_default";
   private static final String INITIALIZER = "__saved_model_init_op";
   private static final String TRAINING = "__saved_model_train_op";
   private static final String DEBUG_INFO = "debug/saved_model_debug_info.pb";

@@ -6,6 +6,7 @@ import dev.fleetc.compiler.quantize.Report;
 import dev.fleetc.io.output.Json;
 import dev.fleetc.io.output.Manifest;
 import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.tensorflow.WarmupRequests;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Verdict;
 import java.util.ArrayList;
@@ -45,7 +46,15 @@ public final class Gatekeeper {
                   .clearSampleCounts()
                   .clearStatistics()
                   .addAllWarnings(warnings)
-                  .setVerdict(verdict(report, apart ? "evaluation" : "calibration", warnings));
+                  .setVerdict(
+                      verdict(
+                          report,
+                          apart
+                              ? "evaluation/"
+                              : files.get(0).endsWith(WarmupRequests.PATH)
+                                  ? WarmupRequests.PATH
+                                  : "calibration/",
+                          warnings));
           return Importer.finish(build, next, result.model(), result.model());
         });
   }
@@ -61,7 +70,7 @@ public final class Gatekeeper {
             "the samples do not exercise the output '" + output.name() + "', so it was not judged");
       }
     }
-    String judgedOn = report.evaluation().used() + " calls of " + samples + "/";
+    String judgedOn = report.evaluation().used() + " calls of " + samples;
     Verdict.Builder verdict =
         Verdict.newBuilder()
             .setQuantizedMacFraction(report.quantizedMacFraction())

@@ -171,8 +171,12 @@ public final class Importer {
       }
       return Jobs.skipped(job.build(), needless.get());
     }
-    List<Long> counts =
-        new SampleSet(build, version.calibration(), optimized.main(), scratch).counts();
+    SampleSet samples = new SampleSet(build, version.calibration(), optimized.main(), scratch);
+    Optional<String> shortage = samples.shortage();
+    if (shortage.isPresent()) {
+      return Jobs.skipped(job.build(), job.getVariant() + ": " + shortage.get());
+    }
+    List<Long> counts = samples.counts();
     long calls = counts.stream().mapToLong(Long::longValue).sum();
     Model probe = Lifter.lift(Calibration.probe(optimized));
     Target host = Targets.host();

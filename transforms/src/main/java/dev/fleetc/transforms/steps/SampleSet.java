@@ -6,8 +6,10 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.quantize.Samples;
 import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.samples.CallFile;
 import dev.fleetc.io.samples.SampleFile;
 import dev.fleetc.io.store.Location;
+import dev.fleetc.io.tensorflow.WarmupRequests;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -20,6 +22,7 @@ import java.util.Optional;
 final class SampleSet {
   private final Location root;
   private final List<String> files;
+  private final String signature;
   private final Map<String, Type> inputs;
   private final Path scratch;
   private final Map<String, Path> localFiles = new HashMap<>();
@@ -27,6 +30,7 @@ final class SampleSet {
   SampleSet(Build build, List<String> files, Signature signature, Path scratch) {
     this.root = build.repository().root();
     this.files = files;
+    this.signature = signature.name();
     this.inputs = SampleFile.inputsOf(signature);
     this.scratch = scratch;
   }
@@ -35,11 +39,20 @@ final class SampleSet {
   List<Long> counts() throws IOException {
     List<Long> counts = new ArrayList<>();
     for (String name : files) {
-      try (SampleFile file = open(name)) {
+      try (CallFile file = open(name)) {
         counts.add(file.count());
       }
     }
     return counts;
+  }
+
+  /**
+   * Why the samples cannot calibrate. Warm-up requests, which may not, are always the only file.
+   */
+  Optional<String> shortage() throws IOException {
+    try (CallFile file = open(files.get(0))) {
+      return file.shortage();
+    }
   }
 
   /** The calls from {@code from} up to {@code to}, counted through all files. */
@@ -50,7 +63,7 @@ final class SampleSet {
         long first = Math.max(0, from - start);
         long end = Math.min(counts.get(i), to - start);
         if (first < end) {
-          try (SampleFile file = open(files.get(i))) {
+          try (CallFile file = open(files.get(i))) {
             file.read(
                 first, end, call -> visitor.accept(new Samples.Sample(call.name(), call.inputs())));
           }
@@ -68,7 +81,7 @@ final class SampleSet {
   Optional<Samples.Sample> first() throws IOException {
     List<Samples.Sample> found = new ArrayList<>();
     for (String name : Iterables.limit(files, 1)) {
-      try (SampleFile file = open(name)) {
+      try (CallFile file = open(name)) {
         file.read(
             0,
             Math.min(1, file.count()),
@@ -81,12 +94,14 @@ final class SampleSet {
     return found.stream().findFirst();
   }
 
-  private SampleFile open(String name) throws IOException {
+  private CallFile open(String name) throws IOException {
     Path file =
         localFiles.computeIfAbsent(
             name,
             unused ->
                 root.resolve(name).toLocal(scratch).orElseThrow(() -> Repository.missing(name)));
-    return SampleFile.open(name, file, inputs);
+    return name.endsWith(WarmupRequests.PATH)
+        ? new WarmupRequests(name, file, signature, inputs)
+        : SampleFile.open(name, file, inputs);
   }
 }
