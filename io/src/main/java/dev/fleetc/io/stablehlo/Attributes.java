@@ -63,6 +63,15 @@ record Attributes(Map<?, ?> values) {
     return new Attributes(has(name) ? get(name, Map.class) : Map.of());
   }
 
+  /** A custom call's own attributes, under whichever name its exporter put them. */
+  Attributes configuration() {
+    return Stream.of("mhlo.attributes", "mhlo.backend_config", "backend_config")
+        .filter(name -> values.get(name) instanceof Map)
+        .findFirst()
+        .map(this::nested)
+        .orElse(new Attributes(Map.of()));
+  }
+
   int axis(String name, int rank) {
     return Shapes.axis(integer(name), rank);
   }

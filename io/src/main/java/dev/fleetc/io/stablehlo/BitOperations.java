@@ -59,14 +59,16 @@ final class BitOperations {
   }
 
   /** The float next to x on the way to y. */
-  static Node nextAfter(Builder b, Node x, Node y) {
-    Node bits = signed(b, x);
+  static Node nextAfter(Builder b, Node from, Node towards) {
+    Node x = Numbers.widen(b, from);
+    Node y = Numbers.widen(b, towards);
+    Node bits = signed(b, from);
     Node outward = b.map(XOR, b.map(LT, x, y), b.map(LT, x, 0));
     Node stepped = b.map(SELECT, outward, b.map(ADD, bits, 1), b.map(SUB, bits, 1));
-    Node least = b.map(OR, b.map(AND, signed(b, y), integer(b, bits, bits.dtype().min())), 1);
-    Node next = b.bitcast(b.map(SELECT, b.map(EQ, x, 0), least, stepped), x.dtype());
+    Node sign = b.map(AND, signed(b, towards), integer(b, bits, bits.dtype().min()));
+    Node next = b.bitcast(b.map(SELECT, b.map(EQ, x, 0), b.map(OR, sign, 1), stepped), from.dtype());
     Node ordered = b.map(OR, b.map(LT, x, y), b.map(LT, y, x));
-    return b.map(SELECT, ordered, next, b.map(SELECT, Arithmetic.isNaN(b, x), x, y));
+    return b.map(SELECT, ordered, next, b.map(SELECT, Arithmetic.isNaN(b, x), from, towards));
   }
 
   private static Node shiftRight(Builder b, Invocation n, Map<Integer, DType> types) {
@@ -130,7 +132,9 @@ final class BitOperations {
               rounded);
       rounded = b.map(SELECT, b.map(LT, magnitude, Math.scalb(2.0, greatest)), finite, huge);
     }
-    return b.map(SELECT, Arithmetic.isNaN(b, x), x, rounded);
+    // A format without a mantissa has no NaN.
+    Node nan = mantissaBits > 0 ? x : b.scalar(x.dtype(), Double.POSITIVE_INFINITY);
+    return b.map(SELECT, Arithmetic.isNaN(b, x), nan, rounded);
   }
 
   private static Node signed(Builder b, Node x) {

@@ -1,5 +1,12 @@
 package dev.fleetc.io.stablehlo;
 
+import dev.fleetc.compiler.ir.Builder;
+import java.util.List;
+import dev.fleetc.compiler.ir.Node;
+import com.google.common.base.Splitter;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import java.util.function.UnaryOperator;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.ERF;
@@ -10,6 +17,11 @@ import dev.fleetc.io.blocks.Trigonometry;
 /** The CHLO dialect, and the custom calls that older exports have in its place. */
 final class ChloOperations {
   private static final double INFINITY = Double.POSITIVE_INFINITY;
+
+  /** These operations have a twin, chlo.broadcast_NAME, that broadcasts its operands first. */
+  private static final String BROADCASTING =
+      "add and atan2 compare divide maximum minimum multiply or power remainder select shift_left"
+          + " shift_right_arithmetic shift_right_logical subtract xor";
 
   private ChloOperations() {}
 
@@ -33,9 +45,33 @@ final class ChloOperations {
     table.unary("chlo.is_neg_inf", (b, x) -> b.map(EQ, x, -INFINITY));
     table.unary("chlo.is_pos_inf", (b, x) -> b.map(EQ, x, INFINITY));
     table.unary("chlo.square", (b, x) -> b.map(MUL, x, x));
-    table.add("chlo.next_after", (b, n) -> BitOperations.nextAfter(b, n.input(0), n.input(1)));
+    table.structural("chlo.next_after", (b, n) -> List.of(BitOperations.nextAfter(b, n.input(0), n.input(1))));
+    table.structural("chlo.constant", (b, n) -> n.translate(b, "constant"));
+    table.add("chlo.constant_like", ChloOperations::constantLike);
+    for (String name : Splitter.on(' ').split(BROADCASTING)) {
+      table.structural("chlo.broadcast_" + name, (b, n) -> aligned(b, n).translate(b, name));
+    }
     table.family("Custom calls");
     table.unary("@mhlo.erf", (b, x) -> b.map(ERF, x));
     table.unary("@mhlo.tan", Trigonometry::tan);
+  }
+
+  private static Node constantLike(Builder b, Invocation n) {
+    Type scalar = Type.of(n.resultDType());
+    Number value = n.attributes().get("value", Number.class);
+    Tensor element =
+        scalar.dtype().isFloat()
+            ? Tensor.scalar(scalar.dtype(), value.doubleValue())
+            : Tensor.ofLongs(scalar, i -> value.longValue());
+    return b.broadcast(b.constant(element), n.input(0).dims());
+  }
+
+  /** Without broadcast_dimensions, the last axes line up, as they do in the builder. */
+  private static Invocation aligned(Builder b, Invocation n) {
+    int rank = n.resultRank();
+    List<Integer> places = n.attributes().axes("broadcast_dimensions", rank);
+    UnaryOperator<Node> align =
+        x -> x.rank() == rank || places.isEmpty() ? x : ShapeOperations.place(b, x, places, rank);
+    return n.with(n.operands().stream().map(parts -> parts.stream().map(align).toList()).toList());
   }
 }

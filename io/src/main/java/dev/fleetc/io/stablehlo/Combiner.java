@@ -46,10 +46,24 @@ final class Combiner {
       throw ModelException.of(
           UNSUPPORTED, "a region with other quantized types than its operands is not supported");
     }
+    List<MlirType> types = Values.nodeTypes(declared);
     List<Type> scalars =
-        Values.nodeTypes(declared).stream().map(t -> Type.of(Scalar.of(t).dtype())).toList();
-    graph = Closures.open(scalars, n.closure(block));
+        types.stream().map(t -> Scalar.of(t).dtype()).map(t -> Type.of(t.isHalf() ? F32 : t)).toList();
+    graph = Closures.open(scalars, (b, given) -> inF32(b, n, block, given, types));
     parameters = graph.parameters();
+  }
+
+  /** A region on 16-bit floats takes and gives f32, so that a sum is rounded only at its end. */
+  private static List<Node> inF32(
+      Builder b, Invocation n, Operation.Block block, List<Node> given, List<MlirType> types) {
+    Numbers numbers = n.module().numbers();
+    List<Node> arguments = new ArrayList<>();
+    for (Node wide : given) {
+      MlirType type = types.get(arguments.size());
+      Node held = Numbers.narrow(b, wide, type);
+      arguments.add(held.equals(wide) ? held : numbers.remember(held, type, wide));
+    }
+    return n.closure(block).build(b, arguments).stream().map(x -> numbers.unrounded(b, x)).toList();
   }
 
   Graph graph() {

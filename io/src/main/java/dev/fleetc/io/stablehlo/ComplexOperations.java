@@ -1,5 +1,7 @@
 package dev.fleetc.io.stablehlo;
 
+import java.util.function.BiFunction;
+import java.util.Map;
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
@@ -30,6 +32,19 @@ import java.util.stream.Stream;
 
 /** Arithmetic on complex tensors, as pairs of real ones, and Fourier transforms. */
 final class ComplexOperations {
+  private static final Map<String, BiFunction<Builder, Fourier.Complex, Fourier.Complex>> FUNCTIONS =
+      Map.of(
+          "chlo.square", (b, z) -> ComplexMath.multiply(b, z, z),
+          "cosine", ComplexMath::cos,
+          "exponential", ComplexMath::exp,
+          "exponential_minus_one", ComplexMath::expm1,
+          "log", ComplexMath::log,
+          "rsqrt", ComplexMath::rsqrt,
+          "sign", ComplexMath::sign,
+          "sine", ComplexMath::sin,
+          "sqrt", ComplexMath::sqrt,
+          "tanh", ComplexMath::tanh);
+
   private ComplexOperations() {}
 
   static void addTo(Operations table) {
@@ -39,26 +54,43 @@ final class ComplexOperations {
     table.structural("imag", (b, n) -> List.of(operand(b, n, 0).imaginary()));
     table.structural("fft", ComplexOperations::fft);
 
-    table.complex("abs", (b, n) -> List.of(magnitude(b, operand(b, n, 0))));
+    table.structural("chlo.conj", ComplexOperations::conjugate);
+    table.complex("abs", (b, n) -> List.of(ComplexMath.magnitude(b, operand(b, n, 0))));
     table.complex("compare", ComplexOperations::compare);
     table.complex("convert", ComplexOperations::convert);
-    table.complex("divide", (b, n) -> divide(b, operand(b, n, 0), operand(b, n, 1)));
-    table.complex("exponential", (b, n) -> exponential(b, operand(b, n, 0)));
-    table.complex("log", (b, n) -> log(b, operand(b, n, 0)));
+    table.complex(
+        "divide", (b, n) -> parts(ComplexMath.divide(b, operand(b, n, 0), operand(b, n, 1))));
+    table.complex(
+        "power", (b, n) -> parts(ComplexMath.power(b, operand(b, n, 0), operand(b, n, 1))));
+    FUNCTIONS.forEach(
+        (name, function) -> table.complex(name, (b, n) -> parts(function.apply(b, operand(b, n, 0)))));
     for (String name : List.of("convolution", "dot", "dot_general", "dynamic_conv", "multiply")) {
       table.complex(name, (b, n) -> bilinear(b, n, Operations.get(name).translation()));
     }
+    for (String name : List.of("dynamic_iota", "iota")) {
+      table.complex(name, (b, n) -> parts(of(b, Operations.get(name).translation().apply(b, n))));
+    }
+  }
+
+  private static List<Node> parts(Fourier.Complex z) {
+    return List.of(z.real(), z.imaginary());
+  }
+
+  private static List<Node> conjugate(Builder b, Invocation n) {
+    return parts(ComplexMath.conjugate(b, operand(b, n, 0))).subList(0, n.inputs().size());
   }
 
   private static Fourier.Complex operand(Builder b, Invocation n, int index) {
-    List<Node> parts = n.operands().get(index);
+    return of(b, n.operands().get(index));
+  }
+
+  private static Fourier.Complex of(Builder b, List<Node> parts) {
     Node real = parts.get(0);
     return new Fourier.Complex(
         real,
         parts.size() == 2 ? parts.get(1) : b.broadcast(b.scalar(real.dtype(), 0), real.dims()));
   }
 
-  /** A product of any kind, from the four products of the parts. */
   private static List<Node> bilinear(Builder b, Invocation n, Operations.Translation real) {
     BinaryOperator<Node> product =
         (left, right) -> {
@@ -67,42 +99,7 @@ final class ComplexOperations {
           operands.set(1, List.of(right));
           return real.apply(b, n.with(operands)).get(0);
         };
-    Fourier.Complex x = operand(b, n, 0);
-    Fourier.Complex y = operand(b, n, 1);
-    return List.of(
-        b.map(SUB, product.apply(x.real(), y.real()), product.apply(x.imaginary(), y.imaginary())),
-        b.map(ADD, product.apply(x.real(), y.imaginary()), product.apply(x.imaginary(), y.real())));
-  }
-
-  /** The greater part's magnitude, which scales the parts so that no square overflows. */
-  private static Node scale(Builder b, Fourier.Complex z) {
-    return b.map(MAX, b.map(ABS, z.real()), b.map(ABS, z.imaginary()));
-  }
-
-  private static Node magnitude(Builder b, Fourier.Complex z) {
-    Node greater = scale(b, z);
-    Node ratio = b.map(DIV, b.map(MIN, b.map(ABS, z.real()), b.map(ABS, z.imaginary())), greater);
-    Node length = b.map(MUL, greater, b.map(SQRT, b.map(ADD, b.map(MUL, ratio, ratio), 1)));
-    return b.map(SELECT, Arithmetic.isNaN(b, ratio), greater, length);
-  }
-
-  private static List<Node> divide(Builder b, Fourier.Complex x, Fourier.Complex y) {
-    Node scale = scale(b, y);
-    Node c = b.map(DIV, y.real(), scale);
-    Node d = b.map(DIV, y.imaginary(), scale);
-    Node norm = b.map(ADD, b.map(MUL, c, y.real()), b.map(MUL, d, y.imaginary()));
-    return List.of(
-        b.map(DIV, b.map(ADD, b.map(MUL, x.real(), c), b.map(MUL, x.imaginary(), d)), norm),
-        b.map(DIV, b.map(SUB, b.map(MUL, x.imaginary(), c), b.map(MUL, x.real(), d)), norm));
-  }
-
-  private static List<Node> exponential(Builder b, Fourier.Complex z) {
-    Node length = b.map(EXP, z.real());
-    return Stream.of(COS, SIN).map(f -> b.map(MUL, length, b.map(f, z.imaginary()))).toList();
-  }
-
-  private static List<Node> log(Builder b, Fourier.Complex z) {
-    return List.of(b.map(LOG, magnitude(b, z)), b.map(ATAN2, z.imaginary(), z.real()));
+    return parts(ComplexMath.product(b, operand(b, n, 0), operand(b, n, 1), product));
   }
 
   /** By the real parts or, where those are equal, by the imaginary ones. */
@@ -142,6 +139,6 @@ final class ComplexOperations {
     }
     return type.equals("IRFFT")
         ? List.of(Fourier.inverseReal(b, z, last, Iterables.getLast(lengths)))
-        : List.of(z.real(), z.imaginary());
+        : parts(z);
   }
 }

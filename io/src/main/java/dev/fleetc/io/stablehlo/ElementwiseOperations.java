@@ -70,8 +70,6 @@ final class ElementwiseOperations {
           .put("log", LOG)
           .put("log_plus_one", LOG1P)
           .put("logistic", LOGISTIC)
-          .put("maximum", MAX)
-          .put("minimum", MIN)
           .put("multiply", MUL)
           .put("not", NOT)
           .put("or", OR)
@@ -93,11 +91,9 @@ final class ElementwiseOperations {
 
   static void addTo(Operations table) {
     table.family("Elementwise");
-    DIRECT.forEach((name, function) -> table.add(name, (b, n) -> apply(b, function, n.inputs())));
-    Map.of("add", ADD, "subtract", SUB, "negate", NEG)
-        .forEach(
-            (name, function) ->
-                table.add(name, Operations.Kind.LINEAR, (b, n) -> apply(b, function, n.inputs())));
+    addAll(table, Operations.Kind.COMPUTES, DIRECT);
+    addAll(table, Operations.Kind.LINEAR, Map.of("add", ADD, "subtract", SUB, "negate", NEG));
+    addAll(table, Operations.Kind.PICKS, Map.of("maximum", MAX, "minimum", MIN));
     table.add("and", ElementwiseOperations::and);
     table.add("divide", ElementwiseOperations::divide);
     table.add(
@@ -114,6 +110,11 @@ final class ElementwiseOperations {
     for (String name : List.of("convert", "uniform_dequantize", "uniform_quantize")) {
       table.add(name, (b, n) -> b.convert(n.input(0), n.resultDType()));
     }
+  }
+
+  private static void addAll(Operations table, Operations.Kind kind, Map<String, ScalarFn> rows) {
+    rows.forEach(
+        (name, function) -> table.add(name, kind, (b, n) -> apply(b, function, n.inputs())));
   }
 
   private static Node apply(Builder b, ScalarFn function, List<Node> operands) {

@@ -25,8 +25,9 @@ public final class EmbeddedModule {
   public static List<Node> call(
       Builder b, ByteBuffer module, List<String> platforms, List<Node> operands) {
     List<Node> arguments = new ArrayList<>(operands);
-    Translator translator = new Translator(Modules.parse(module).module());
-    Operation.Block main = translator.main();
+    CallGraph functions = new CallGraph(Modules.parse(module).module());
+    Translator translator = new Translator(functions);
+    Operation.Block main = functions.main();
     if (platforms.size() > 1 && !main.arguments().isEmpty()) {
       int cpu = Math.max(0, Iterables.indexOf(platforms, "cpu"::equalsIgnoreCase));
       arguments.add(0, b.scalar(Values.computed(main.arguments().get(0).type()), cpu));

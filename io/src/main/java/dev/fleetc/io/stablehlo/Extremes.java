@@ -1,5 +1,8 @@
 package dev.fleetc.io.stablehlo;
 
+import static dev.fleetc.compiler.ir.ScalarFn.AND;
+import static dev.fleetc.compiler.ir.ScalarFn.NOT;
+import static dev.fleetc.compiler.ir.ScalarFn.OR;
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.U8;
 import static dev.fleetc.compiler.ir.ScalarFn.CONVERT;

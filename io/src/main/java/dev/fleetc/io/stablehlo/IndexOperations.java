@@ -144,7 +144,8 @@ final class IndexOperations {
         (b, n) -> DynamicSlices.write(b, n.input(0), n.input(1), n.inputs(2, n.operands().size())));
     table.moves("gather", (b, n) -> gather(b, n, sliceSizes(n)));
     table.moves("dynamic_gather", (b, n) -> gather(b, n, n.sizes(2, n.input(0).rank())));
-    table.structural("scatter", IndexOperations::scatter);
+    table.moves("torch_index_select", IndexOperations::select);
+    table.combines("scatter", IndexOperations::scatter);
   }
 
   /** Applies the updates with one operation where the region allows, and else one by one. */
@@ -200,6 +201,31 @@ final class IndexOperations {
   private static Node gather(Builder b, Node table, Positions at, List<Dim> dims) {
     List<Node> operands = Stream.concat(Stream.of(table), at.indices().stream()).toList();
     return b.add(new Op.Gather(List.copyOf(at.follows())), operands, table.type().withDims(dims));
+  }
+
+  /** A gather along one axis. The table and the indices share their first axes. */
+  private static Node select(Builder b, Invocation n) {
+    Node table = n.input(0);
+    Node indices = n.input(1);
+    int axis = n.attributes().axis("dim", table.rank());
+    long shared = n.attributes().integer("batch_dims");
+    if (shared < 0 || shared > Math.min(axis, indices.rank())) {
+      throw ModelException.of(INVALID_MODEL, "it cannot have %d batch axes", shared);
+    }
+    int skipped = axis - (int) shared;
+    List<Dim> dims = new ArrayList<>(table.dims());
+    dims.remove(axis);
+    dims.addAll(axis, indices.dims().subList((int) shared, indices.rank()));
+    List<Integer> places =
+        Builder.axes(indices.rank()).stream().map(a -> a < shared ? a : a + skipped).toList();
+    Node clamped = DynamicSlices.clamp(b, indices, table.dim(axis).plus(-1));
+    Node spread = b.broadcast(ShapeOperations.place(b, clamped, places, dims.size()), dims);
+    int grown = dims.size() - table.rank();
+    List<Integer> follows =
+        Builder.axes(table.rank()).stream()
+            .map(a -> a == axis ? Op.Gather.INDEXED : a < axis ? a : a + grown)
+            .toList();
+    return gather(b, table, new Positions(follows, List.of(spread)), dims);
   }
 
   private static List<Node> scatter(Builder b, Invocation n) {

@@ -25,40 +25,9 @@ record Invocation(
     Attributes attributes,
     List<List<Node>> operands) {
 
-  /** Applies the named row, extended to complex and quantized numbers as its kind says. */
+  /** Applies the named row. */
   List<Node> translate(Builder b, String name) {
-    Operations.Row row = Operations.get(name);
-    List<MlirType> types =
-        Stream.concat(op.operands().stream(), op.results().stream())
-            .map(Operation.Value::type)
-            .toList();
-    if (row.kind() == Operations.Kind.STRUCTURAL) {
-      return row.translation().apply(b, this);
-    }
-    if (types.stream().anyMatch(Values::isComplex)) {
-      return row.kind() == Operations.Kind.COMPUTES
-          ? Operations.getComplex(name).translation().apply(b, this)
-          : List.of(part(b, row, 0), part(b, row, 1));
-    }
-    boolean keepsScale =
-        types.stream()
-            .filter(Values::isQuantized)
-            .allMatch(
-                type ->
-                    type.element().equals(resultType().element())
-                        && ((MlirType.Quantized) type.element()).axis().isEmpty());
-    if (row.kind() == Operations.Kind.MOVES && keepsScale) {
-      return row.translation().apply(b, this);
-    }
-    op.results().forEach(result -> Values.computed(result.type()));
-    List<List<Node>> real =
-        Builder.axes(operands.size()).stream()
-            .map(i -> List.of(Quantization.dequantize(b, input(i), types.get(i))))
-            .toList();
-    List<Node> results = row.translation().apply(b, with(real));
-    return Builder.axes(results.size()).stream()
-        .map(i -> Quantization.quantize(b, results.get(i), op.results().get(i).type()))
-        .toList();
+    return new Extension(b, this, name).translate();
   }
 
   Invocation with(List<List<Node>> others) {
@@ -152,11 +121,5 @@ record Invocation(
   /** A region or a function, as the body of a graph of its own. */
   Closures.Body closure(Operation.Block block) {
     return (b, arguments) -> module.runClosed(b, block, arguments, new Scope(Optional.of(scope)));
-  }
-
-  private Node part(Builder b, Operations.Row row, int index) {
-    List<List<Node>> parts =
-        operands.stream().map(o -> o.size() == 2 ? List.of(o.get(index)) : o).toList();
-    return row.translation().apply(b, with(parts)).get(0);
   }
 }

@@ -26,14 +26,18 @@ final class Operations {
     List<Node> apply(Builder b, Invocation n);
   }
 
-  /** How a translation for real numbers extends to complex and quantized ones. */
+  /** How {@link Extension} applies a translation to complex, quantized and 16-bit numbers. */
   enum Kind {
-    /** It sees quantized operands as floats, and needs another translation for complex ones. */
+    /** It sees the operands' {@link Numbers}, and needs another translation for complex ones. */
     COMPUTES,
-    /** The same, except that it runs on each part of complex operands. */
+    /** The same, except that it sees the stored integers where their scale stays. */
+    PICKS,
+    /** As COMPUTES, except that it runs on each part of complex operands. */
     LINEAR,
-    /** The same, except that it moves the stored integers where their scale stays. */
+    /** As LINEAR, except that it moves what is stored wherever the type stays. */
     MOVES,
+    /** It leaves the arithmetic to a {@link Combiner}, and sees 16-bit floats as f32. */
+    COMBINES,
     /** It sees every operand's nodes as they are. */
     STRUCTURAL
   }
@@ -48,16 +52,17 @@ final class Operations {
     ShapeOperations.addTo(ALL);
     IndexOperations.addTo(ALL);
     ProductOperations.addTo(ALL);
+    LinearAlgebraOperations.addTo(ALL);
     ReductionOperations.addTo(ALL);
     WindowOperations.addTo(ALL);
     SortOperations.addTo(ALL);
     ControlOperations.addTo(ALL);
-    ComplexOperations.addTo(ALL);
     ChloOperations.addTo(ALL);
+    ComplexOperations.addTo(ALL);
   }
 
   private final Map<String, Row> rows = new HashMap<>();
-  private final Map<String, Row> complexRows = new HashMap<>();
+  private final Map<String, Translation> complexRows = new HashMap<>();
   private final Map<String, List<String>> families = new LinkedHashMap<>();
   private List<String> family = new ArrayList<>();
 
@@ -84,7 +89,7 @@ final class Operations {
     return ALL.rows.get(name);
   }
 
-  static Row getComplex(String name) {
+  static Translation getComplex(String name) {
     if (!ALL.complexRows.containsKey(name)) {
       throw ModelException.of(UNSUPPORTED, "%s is not supported for complex numbers", name);
     }
@@ -122,6 +127,10 @@ final class Operations {
     addMany(name, Kind.STRUCTURAL, translation);
   }
 
+  void combines(String name, Translation translation) {
+    addMany(name, Kind.COMBINES, translation);
+  }
+
   /** An operation of one operand and no attributes. */
   void unary(String name, BiFunction<Builder, Node, Node> translation) {
     add(name, (b, n) -> translation.apply(b, n.input(0)));
@@ -130,7 +139,7 @@ final class Operations {
   /** What an operation that computes does where an operand or its result is complex. */
   void complex(String name, Translation translation) {
     Verify.verify(rows.get(name).kind() == Kind.COMPUTES, "%s needs no second row", name);
-    complexRows.put(name, new Row(Kind.STRUCTURAL, translation));
+    complexRows.put(name, translation);
     families.computeIfAbsent("Also for complex numbers", unused -> new ArrayList<>()).add(name);
   }
 }

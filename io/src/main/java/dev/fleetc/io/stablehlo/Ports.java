@@ -51,11 +51,11 @@ final class Ports {
     return scalar.dtype();
   }
 
-  List<String> inputNames() {
+  private List<String> inputNames() {
     return List.copyOf(inputs.keySet());
   }
 
-  List<String> outputNames() {
+  private List<String> outputNames() {
     return overrides.outputs().isEmpty()
         ? List.copyOf(outputs.keySet())
         : overrides.outputs().stream().distinct().toList();
@@ -72,6 +72,23 @@ final class Ports {
     return inputNames().stream()
         .flatMap(name -> problems.attempt("input '" + name + "'", () -> type(name)).stream())
         .toList();
+  }
+
+  Signature signature(Graph graph) {
+    return new Signature(
+        StableHloImporter.SIGNATURE,
+        inputNames(),
+        outputNames(),
+        graph,
+        inputNames().stream().map(inputs::get).map(Ports::encoding).toList(),
+        outputNames().stream().map(outputs::get).map(Ports::encoding).toList());
+  }
+
+  /** The interface has room for one scale only. */
+  private static Encoding encoding(MlirType type) {
+    return type.element() instanceof MlirType.Quantized q && q.scales().size() == 1
+        ? new Encoding(q.scales().get(0).floatValue(), Math.toIntExact(q.zeroPoints().get(0)))
+        : Encoding.NONE;
   }
 
   /** Those of the function's results that the settings ask for. */

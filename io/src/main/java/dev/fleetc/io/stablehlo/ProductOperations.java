@@ -18,7 +18,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Matrix products, convolutions and linear algebra. Sums have the result's element type. */
+/** Matrix products and convolutions. Sums have the result's element type. */
 final class ProductOperations {
   private ProductOperations() {}
 
@@ -26,14 +26,11 @@ final class ProductOperations {
     table.family("Products");
     table.add("dot", ProductOperations::dot);
     table.add("dot_general", ProductOperations::dotGeneral);
+    table.add("einsum", ProductOperations::einsum);
     table.add(
         "convolution",
         (b, n) -> convolution(b, n, n.attributes().sizes("padding", 2 * spatialRank(n), 0)));
     table.add("dynamic_conv", (b, n) -> convolution(b, n, n.sizes(2, 2 * spatialRank(n))));
-    table.add(
-        "cholesky", (b, n) -> Triangles.cholesky(b, n.input(0), n.attributes().flag("lower")));
-    table.add(
-        "triangular_solve", (b, n) -> Triangles.solve(b, n.input(0), n.input(1), n.attributes()));
   }
 
   private static Node factor(Builder b, Invocation n, int index) {
@@ -42,6 +39,11 @@ final class ProductOperations {
 
   private static Node dot(Builder b, Invocation n) {
     return b.convert(Products.matmul(b, factor(b, n, 0), factor(b, n, 1)), n.resultDType());
+  }
+
+  private static Node einsum(Builder b, Invocation n) {
+    List<Node> factors = List.of(factor(b, n, 0), factor(b, n, 1));
+    return b.convert(Einsum.apply(b, n.attributes().text("einsum_config"), factors), n.resultDType());
   }
 
   private static Node dotGeneral(Builder b, Invocation n) {

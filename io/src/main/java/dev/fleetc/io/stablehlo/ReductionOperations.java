@@ -21,8 +21,8 @@ final class ReductionOperations {
 
   static void addTo(Operations table) {
     table.family("Reductions");
-    table.structural("reduce", ReductionOperations::reduce);
-    table.structural("map", (b, n) -> new Combiner(n, n.region(0)).apply(b, n.inputs()));
+    table.combines("reduce", ReductionOperations::reduce);
+    table.combines("map", (b, n) -> new Combiner(n, n.region(0)).apply(b, n.inputs()));
     table.add(
         "batch_norm_inference", (b, n) -> normalize(b, n, feature(b, n, 3), feature(b, n, 4)));
     table.addMany(

@@ -82,7 +82,18 @@ final class ShapeOperations {
   private static List<Node> constant(Builder b, Invocation n) {
     Dense value = n.attributes().get("value", Dense.class);
     List<Dim> dims = value.type().shape().stream().map(Dim::of).toList();
-    return value.parts().stream().map(part -> b.broadcast(b.constant(part), dims)).toList();
+    return value.parts().stream()
+        .map(part -> Values.isQuantized(n.resultType()) ? stored(part, n.resultType()) : part)
+        .map(part -> b.broadcast(b.constant(part), dims))
+        .toList();
+  }
+
+  /** A quantized constant's integers are written as signed ones, even where they have no sign. */
+  private static Tensor stored(Tensor written, MlirType type) {
+    Scalar storage = Scalar.of(type);
+    return written.dtype() == storage.dtype() || !written.dtype().isInteger()
+        ? written
+        : Tensor.ofBits(written.type().withDType(storage.dtype()), i -> storage.widen(written.bits(i)));
   }
 
   private static List<Node> size(Builder b, Invocation n) {

@@ -61,7 +61,7 @@ final class SortOperations {
 
   static void addTo(Operations table) {
     table.family("Sorting");
-    table.structural("sort", SortOperations::sort);
+    table.combines("sort", SortOperations::sort);
     table.addMany(
         "chlo.top_k",
         Operations.Kind.COMPUTES,
@@ -70,17 +70,17 @@ final class SortOperations {
     table.addMany(
         "@mhlo.topk",
         Operations.Kind.COMPUTES,
-        (b, n) -> topK(b, n, Dim.of(n.attributes().nested("mhlo.attributes").integer("k"))));
+        (b, n) -> topK(b, n, Dim.of(n.attributes().configuration().integer("k"))));
     table.addMany(
         "@stablehlo.dynamic_top_k",
         Operations.Kind.COMPUTES,
         (b, n) -> topK(b, n, n.sizes(1, 1).get(0)));
-    table.structural(
+    table.combines(
         "@ApproxTopK",
         (b, n) ->
             approximateTopK(
-                b, n, Dim.of(n.attributes().nested("mhlo.backend_config").integer("top_k"))));
-    table.structural(
+                b, n, Dim.of(n.attributes().configuration().integer("top_k"))));
+    table.combines(
         "@stablehlo.dynamic_approx_top_k", (b, n) -> approximateTopK(b, n, n.sizes(4, 1).get(0)));
   }
 
@@ -93,7 +93,7 @@ final class SortOperations {
   private static List<Node> approximateTopK(Builder b, Invocation n, Dim k) {
     List<Node> inputs = n.inputs(0, 2);
     int axis =
-        n.attributes().nested("mhlo.backend_config").axis("reduction_dim", inputs.get(0).rank());
+        n.attributes().configuration().axis("reduction_dim", inputs.get(0).rank());
     long declared = Values.ranked(n.resultType()).shape().get(axis);
     Dim kept = declared < 0 ? k : Dim.of(declared);
     b.requireAtLeast(kept, Dim.ZERO);

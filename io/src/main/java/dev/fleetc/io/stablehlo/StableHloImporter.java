@@ -77,12 +77,13 @@ public final class StableHloImporter implements ModelImporter {
     operations.removeIf(op -> FRAMES.contains(op.name()));
 
     Problems problems = new Problems();
-    Ports ports = new Ports(new Translator(module).main(), overrides);
+    CallGraph functions = new CallGraph(module);
+    Ports ports = new Ports(functions.main(), overrides);
     List<Type> inputs = ports.check(problems);
     Optional<Model> model =
         problems.list().isEmpty()
-            ? translate(module, ports, inputs, problems)
-                .flatMap(graph -> withSharedSizes(module, ports, graph, overrides, problems))
+            ? translate(functions, ports, inputs, problems)
+                .flatMap(graph -> withSharedSizes(functions, ports, graph, overrides, problems))
                 .flatMap(graph -> problems.attempt("", () -> model(ports, graph)))
             : Optional.empty();
     if (model.isEmpty()) {
@@ -109,14 +110,14 @@ public final class StableHloImporter implements ModelImporter {
   }
 
   private static Optional<Graph> translate(
-      Operation module, Ports ports, List<Type> inputs, Problems problems) {
-    Translator translator = new Translator(module);
+      CallGraph functions, Ports ports, List<Type> inputs, Problems problems) {
+    Translator translator = new Translator(functions);
     Builder b = new Builder();
     return problems.attempt(
         translator::place,
         () -> {
           List<Node> arguments = inputs.stream().map(b::parameter).toList();
-          return b.build(ports.select(translator.run(b, translator.main(), arguments)));
+          return b.build(ports.select(translator.run(b, functions.main(), arguments)));
         });
   }
 
@@ -125,7 +126,7 @@ public final class StableHloImporter implements ModelImporter {
    * those, a second translation needs no checks between them, and a setting holds for them all.
    */
   private static Optional<Graph> withSharedSizes(
-      Operation module, Ports ports, Graph graph, Overrides overrides, Problems problems) {
+      CallGraph functions, Ports ports, Graph graph, Overrides overrides, Problems problems) {
     List<Type> own = graph.parameters().stream().map(Node::type).toList();
     List<Dim> set = overrides.inputs().values().stream().flatMap(List::stream).toList();
     Map<String, Dim> merged = new HashMap<>();
@@ -144,13 +145,11 @@ public final class StableHloImporter implements ModelImporter {
       }
     }
     List<Type> shared = own.stream().map(t -> t.mapDims(size -> size.substitute(merged))).toList();
-    return merged.isEmpty() ? Optional.of(graph) : translate(module, ports, shared, problems);
+    return merged.isEmpty() ? Optional.of(graph) : translate(functions, ports, shared, problems);
   }
 
   private static Model model(Ports ports, Graph graph) {
-    Model model =
-        new Model(
-            List.of(new Signature(SIGNATURE, ports.inputNames(), ports.outputNames(), graph)));
+    Model model = new Model(List.of(ports.signature(graph)));
     Verifier.verify(model);
     return model;
   }

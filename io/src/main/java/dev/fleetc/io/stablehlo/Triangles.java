@@ -90,7 +90,7 @@ final class Triangles {
   }
 
   /** One row or column. Its axis stays, with size 1. */
-  private static Node line(Builder b, Node x, Node index, int axis) {
+  static Node line(Builder b, Node x, Node index, int axis) {
     return b.take(x, b.reshape(index, List.of(Dim.ONE)), axis);
   }
 

@@ -65,7 +65,7 @@ final class Values {
       throw ModelException.of(
           UNSUPPORTED, "the type %s is supported only for constants that are converted", scalar);
     }
-    return scalar.dtype();
+    return scalar.dtype().isHalf() ? F32 : scalar.dtype();
   }
 
   static MlirType.Ranked ranked(MlirType type) {

@@ -60,11 +60,11 @@ final class WindowOperations {
 
   static void addTo(Operations table) {
     table.family("Reductions");
-    table.structural(
+    table.combines(
         "reduce_window", (b, n) -> reduce(b, n, n.operands().size() / 2, n.region(0), declared(n)));
-    table.structural("select_and_scatter", WindowOperations::selectAndScatter);
+    table.combines("select_and_scatter", WindowOperations::selectAndScatter);
     table.family("Custom calls");
-    table.structural("@stablehlo.dynamic_reduce_window", WindowOperations::dynamicReduce);
+    table.combines("@stablehlo.dynamic_reduce_window", WindowOperations::dynamicReduce);
   }
 
   private static List<Axis> declared(Invocation n) {

@@ -119,7 +119,7 @@ final class AttributeParser {
     String type = typed && in.accept(":") ? types.type().toString() : "";
     if (number.startsWith("0x")) {
       long bits = in.integer(number);
-      return type.matches("f32|f64") ? Scalar.of(new MlirType.Named(type)).value(bits) : bits;
+      return type.matches("b?f16|f32|f64") ? Scalar.of(new MlirType.Named(type)).value(bits) : bits;
     }
     return number.contains(".") ? (Object) in.real(number) : (Object) in.integer(number);
   }

@@ -79,8 +79,7 @@ public final class Dense {
           : Tensor.ofBits(vector, i -> data.get(i) == 0 ? 0 : 1);
     }
     return scalar.isNarrow()
-        ? Tensor.ofBits(
-            vector, i -> scalar.widen(scalar.bytes() == 1 ? data.get(i) : data.getShort(2 * i)))
+        ? Tensor.ofBits(vector, i -> scalar.widen(data.get(i)))
         : Tensor.wrap(vector, data);
   }
 

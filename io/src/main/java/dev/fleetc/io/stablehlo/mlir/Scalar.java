@@ -10,7 +10,7 @@ import java.util.Locale;
 import java.util.Map;
 
 /**
- * The scalar types that can be read, named as MLIR names them. A narrow one, which the IR lacks, is
+ * The scalar types that can be read, named as MLIR names them. A narrow integer, which the IR lacks, is
  * held in a wider type without loss.
  */
 public enum Scalar {
@@ -28,8 +28,8 @@ public enum Scalar {
   UI16(DType.U16, 16),
   UI32(DType.U32, 32),
   UI64(DType.U64, 64),
-  F16(DType.F32, 16),
-  BF16(DType.F32, 16),
+  F16(DType.F16, 16),
+  BF16(DType.BF16, 16),
   F32(DType.F32, 32),
   F64(DType.F64, 64);
 
@@ -77,47 +77,23 @@ public enum Scalar {
   }
 
   /** The bits of {@link #dtype} for this type's own, which are the low ones of the argument. */
-  long widen(long raw) {
+  public long widen(long raw) {
     int spare = Long.SIZE - bits;
-    return switch (this) {
-      case F16 -> Float.floatToRawIntBits(half((int) raw));
-      case BF16 -> (raw & 0xffff) << 16;
-      default -> dtype.isSigned() ? raw << spare >> spare : raw << spare >>> spare;
-    };
+    return dtype.isSigned() ? raw << spare >> spare : raw << spare >>> spare;
   }
 
-  /** The bits of {@link #dtype} for the nearest value of this float type. */
+  /** The bits of the nearest value of this float type. */
   long nearest(double value) {
-    if (this == F64) {
-      return Double.doubleToRawLongBits(value);
-    }
-    int lowest = Math.max(Math.getExponent(value), this == F16 ? -14 : -126);
-    double step = Math.scalb(1.0, lowest - (this == F16 ? 10 : this == BF16 ? 7 : 23));
-    double rounded = Double.isFinite(value) ? Math.rint(value / step) * step : value;
-    boolean overflows = this == F16 && Math.abs(rounded) >= 0x1p16;
-    return Float.floatToRawIntBits((float) (overflows ? rounded / 0.0 : rounded));
+    return Tensor.scalar(dtype, value).bits(0);
   }
 
   /** A Boolean, a Long or a Double, from this type's own bits. */
   Object value(long raw) {
     long wide = widen(raw);
-    return switch (dtype) {
-      case BOOL -> wide != 0;
-      case F32 -> (double) Float.intBitsToFloat((int) wide);
-      case F64 -> Double.longBitsToDouble(wide);
-      default -> wide;
-    };
-  }
-
-  private static float half(int raw) {
-    int exponent = (raw >> 10) & 31;
-    int fraction = raw & 1023;
-    float magnitude =
-        exponent == 31
-            ? (fraction == 0 ? Float.POSITIVE_INFINITY : Float.NaN)
-            : Math.scalb(
-                (float) (fraction + (exponent > 0 ? 1024 : 0)), Math.max(exponent, 1) - 25);
-    return (raw & 0x8000) == 0 ? magnitude : -magnitude;
+    if (dtype.isFloat()) {
+      return Tensor.ofBits(Type.of(dtype), i -> wide).getDouble(0);
+    }
+    return this == I1 ? (Object) (wide != 0) : (Object) wide;
   }
 
   @Override
