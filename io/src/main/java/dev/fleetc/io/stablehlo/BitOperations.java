@@ -66,7 +66,8 @@ final class BitOperations {
     Node outward = b.map(XOR, b.map(LT, x, y), b.map(LT, x, 0));
     Node stepped = b.map(SELECT, outward, b.map(ADD, bits, 1), b.map(SUB, bits, 1));
     Node sign = b.map(AND, signed(b, towards), integer(b, bits, bits.dtype().min()));
-    Node next = b.bitcast(b.map(SELECT, b.map(EQ, x, 0), b.map(OR, sign, 1), stepped), from.dtype());
+    Node next =
+        b.bitcast(b.map(SELECT, b.map(EQ, x, 0), b.map(OR, sign, 1), stepped), from.dtype());
     Node ordered = b.map(OR, b.map(LT, x, y), b.map(LT, y, x));
     return b.map(SELECT, ordered, next, b.map(SELECT, Arithmetic.isNaN(b, x), from, towards));
   }

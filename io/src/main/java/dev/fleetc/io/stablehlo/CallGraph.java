@@ -1,17 +1,19 @@
 package dev.fleetc.io.stablehlo;
 
+import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
+import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.io.stablehlo.mlir.Operation;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
-import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
-import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import dev.fleetc.compiler.ModelException;
-import dev.fleetc.io.stablehlo.mlir.Operation;
 import java.util.Set;
 import java.util.stream.Stream;
+
 /** A module's functions, and the limits on what inlining them may come to. */
 final class CallGraph {
   /** Calls and regions within one another. */

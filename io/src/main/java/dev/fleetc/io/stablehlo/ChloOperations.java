@@ -1,18 +1,18 @@
 package dev.fleetc.io.stablehlo;
 
-import dev.fleetc.compiler.ir.Builder;
-import java.util.List;
-import dev.fleetc.compiler.ir.Node;
-import com.google.common.base.Splitter;
-import dev.fleetc.compiler.ir.Tensor;
-import dev.fleetc.compiler.ir.Type;
-import java.util.function.UnaryOperator;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.ERF;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 
+import com.google.common.base.Splitter;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Trigonometry;
+import java.util.List;
+import java.util.function.UnaryOperator;
 
 /** The CHLO dialect, and the custom calls that older exports have in its place. */
 final class ChloOperations {
@@ -45,7 +45,8 @@ final class ChloOperations {
     table.unary("chlo.is_neg_inf", (b, x) -> b.map(EQ, x, -INFINITY));
     table.unary("chlo.is_pos_inf", (b, x) -> b.map(EQ, x, INFINITY));
     table.unary("chlo.square", (b, x) -> b.map(MUL, x, x));
-    table.structural("chlo.next_after", (b, n) -> List.of(BitOperations.nextAfter(b, n.input(0), n.input(1))));
+    table.structural(
+        "chlo.next_after", (b, n) -> List.of(BitOperations.nextAfter(b, n.input(0), n.input(1))));
     table.structural("chlo.constant", (b, n) -> n.translate(b, "constant"));
     table.add("chlo.constant_like", ChloOperations::constantLike);
     for (String name : Splitter.on(' ').split(BROADCASTING)) {

@@ -2,6 +2,7 @@ package dev.fleetc.io.stablehlo;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.AND;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
@@ -48,7 +49,10 @@ final class Combiner {
     }
     List<MlirType> types = Values.nodeTypes(declared);
     List<Type> scalars =
-        types.stream().map(t -> Scalar.of(t).dtype()).map(t -> Type.of(t.isHalf() ? F32 : t)).toList();
+        types.stream()
+            .map(t -> Scalar.of(t).dtype())
+            .map(t -> Type.of(t.isHalf() ? F32 : t))
+            .toList();
     graph = Closures.open(scalars, (b, given) -> inF32(b, n, block, given, types));
     parameters = graph.parameters();
   }

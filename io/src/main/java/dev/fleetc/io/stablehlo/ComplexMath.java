@@ -3,9 +3,6 @@ package dev.fleetc.io.stablehlo;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.ATAN2;
-import dev.fleetc.io.blocks.Arithmetic;
-import java.util.function.BinaryOperator;
-import dev.fleetc.compiler.ir.Builder;
 import static dev.fleetc.compiler.ir.ScalarFn.COS;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
@@ -17,16 +14,20 @@ import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.NEG;
-import dev.fleetc.compiler.ir.Node;
 import static dev.fleetc.compiler.ir.ScalarFn.POW;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SIN;
 import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import static dev.fleetc.compiler.ir.ScalarFn.TANH;
-import dev.fleetc.io.blocks.Trigonometry;
-import java.util.function.UnaryOperator;
+
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Fourier.Complex;
+import dev.fleetc.io.blocks.Trigonometry;
+import java.util.function.BinaryOperator;
+import java.util.function.UnaryOperator;
 
 /** Functions of complex tensors. Those with several values give the principal one. */
 final class ComplexMath {

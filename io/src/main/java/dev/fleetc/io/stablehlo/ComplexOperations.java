@@ -1,49 +1,36 @@
 package dev.fleetc.io.stablehlo;
 
-import java.util.function.BiFunction;
-import java.util.Map;
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
-import static dev.fleetc.compiler.ir.ScalarFn.ABS;
-import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.ATAN2;
-import static dev.fleetc.compiler.ir.ScalarFn.COS;
-import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
-import static dev.fleetc.compiler.ir.ScalarFn.EXP;
-import static dev.fleetc.compiler.ir.ScalarFn.LOG;
-import static dev.fleetc.compiler.ir.ScalarFn.MAX;
-import static dev.fleetc.compiler.ir.ScalarFn.MIN;
-import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
-import static dev.fleetc.compiler.ir.ScalarFn.SIN;
-import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
-import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
 import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Fourier;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.function.BiFunction;
 import java.util.function.BinaryOperator;
 import java.util.stream.Stream;
 
 /** Arithmetic on complex tensors, as pairs of real ones, and Fourier transforms. */
 final class ComplexOperations {
-  private static final Map<String, BiFunction<Builder, Fourier.Complex, Fourier.Complex>> FUNCTIONS =
-      Map.of(
-          "chlo.square", (b, z) -> ComplexMath.multiply(b, z, z),
-          "cosine", ComplexMath::cos,
-          "exponential", ComplexMath::exp,
-          "exponential_minus_one", ComplexMath::expm1,
-          "log", ComplexMath::log,
-          "rsqrt", ComplexMath::rsqrt,
-          "sign", ComplexMath::sign,
-          "sine", ComplexMath::sin,
-          "sqrt", ComplexMath::sqrt,
-          "tanh", ComplexMath::tanh);
+  private static final Map<String, BiFunction<Builder, Fourier.Complex, Fourier.Complex>>
+      FUNCTIONS =
+          Map.of(
+              "chlo.square", (b, z) -> ComplexMath.multiply(b, z, z),
+              "cosine", ComplexMath::cos,
+              "exponential", ComplexMath::exp,
+              "exponential_minus_one", ComplexMath::expm1,
+              "log", ComplexMath::log,
+              "rsqrt", ComplexMath::rsqrt,
+              "sign", ComplexMath::sign,
+              "sine", ComplexMath::sin,
+              "sqrt", ComplexMath::sqrt,
+              "tanh", ComplexMath::tanh);
 
   private ComplexOperations() {}
 
@@ -63,7 +50,8 @@ final class ComplexOperations {
     table.complex(
         "power", (b, n) -> parts(ComplexMath.power(b, operand(b, n, 0), operand(b, n, 1))));
     FUNCTIONS.forEach(
-        (name, function) -> table.complex(name, (b, n) -> parts(function.apply(b, operand(b, n, 0)))));
+        (name, function) ->
+            table.complex(name, (b, n) -> parts(function.apply(b, operand(b, n, 0)))));
     for (String name : List.of("convolution", "dot", "dot_general", "dynamic_conv", "multiply")) {
       table.complex(name, (b, n) -> bilinear(b, n, Operations.get(name).translation()));
     }

@@ -1,11 +1,26 @@
 package dev.fleetc.io.stablehlo;
 
+import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.stablehlo.mlir.MlirType;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
 /** Extends a row's translation for plain real numbers to the other types, as its kind says. */
 final class Extension {
   /** These may move a tensor's quantized axis. Other operations need one scale for all. */
   private static final Set<String> KEEP_AXES =
       Set.of(
-          "broadcast_in_dim", "dynamic_broadcast_in_dim", "dynamic_reshape", "reshape", "transpose");
+          "broadcast_in_dim",
+          "dynamic_broadcast_in_dim",
+          "dynamic_reshape",
+          "reshape",
+          "transpose");
 
   private static final Set<String> PRODUCTS =
       Set.of("convolution", "dot", "dot_general", "dynamic_conv");

@@ -1,16 +1,16 @@
 package dev.fleetc.io.stablehlo;
 
-import static dev.fleetc.compiler.ir.ScalarFn.AND;
-import static dev.fleetc.compiler.ir.ScalarFn.NOT;
-import static dev.fleetc.compiler.ir.ScalarFn.OR;
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.U8;
+import static dev.fleetc.compiler.ir.ScalarFn.AND;
 import static dev.fleetc.compiler.ir.ScalarFn.CONVERT;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
+import static dev.fleetc.compiler.ir.ScalarFn.NOT;
+import static dev.fleetc.compiler.ir.ScalarFn.OR;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 
 import dev.fleetc.compiler.interpret.Interpreter;

@@ -1,27 +1,29 @@
 package dev.fleetc.io.stablehlo;
 
+import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import dev.fleetc.compiler.ir.Builder;
-import dev.fleetc.io.blocks.Closures;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
-import dev.fleetc.compiler.ir.DType;
-import dev.fleetc.compiler.ir.Dim;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
-import dev.fleetc.io.blocks.Gathers;
-import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
-import java.util.List;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
-import java.util.Map;
 import static dev.fleetc.compiler.ir.ScalarFn.NEG;
-import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.io.blocks.Reductions;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
-import dev.fleetc.io.blocks.Shapes;
+
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.blocks.Closures;
+import dev.fleetc.io.blocks.Gathers;
+import dev.fleetc.io.blocks.Reductions;
+import dev.fleetc.io.blocks.Shapes;
+import java.util.List;
+import java.util.Map;
+
 /** LU and QR of a batch of matrices, packed as LAPACK packs them, one column in each turn. */
 final class Factorizations {
   private final Type type;

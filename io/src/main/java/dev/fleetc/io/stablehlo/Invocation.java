@@ -15,7 +15,6 @@ import dev.fleetc.io.stablehlo.mlir.MlirType;
 import dev.fleetc.io.stablehlo.mlir.Operation;
 import java.util.List;
 import java.util.Optional;
-import java.util.stream.Stream;
 
 /** One operation with its operands' nodes: what a translation reads. */
 record Invocation(

@@ -1,19 +1,21 @@
 package dev.fleetc.io.stablehlo;
 
-import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import dev.fleetc.io.blocks.Arithmetic;
-import dev.fleetc.compiler.ir.Builder;
-import dev.fleetc.compiler.ir.Dim;
-import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.DType.I32;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
-import java.util.List;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
-import java.util.Map;
-import dev.fleetc.compiler.ir.Node;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Shapes;
+import java.util.List;
+import java.util.Map;
+
 /** Factoring and solving, and the LAPACK routines that JAX calls for them on a CPU. */
 final class LinearAlgebraOperations {
   private LinearAlgebraOperations() {}

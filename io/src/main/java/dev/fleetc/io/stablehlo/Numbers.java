@@ -1,7 +1,28 @@
 package dev.fleetc.io.stablehlo;
 
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.compiler.ir.DType.F64;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.CONVERT;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.ROUND;
+
 import com.google.common.primitives.Doubles;
 import com.google.common.primitives.Longs;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.blocks.Activations;
+import dev.fleetc.io.blocks.Quantized;
+import dev.fleetc.io.blocks.Shapes;
+import dev.fleetc.io.stablehlo.mlir.MlirType;
+import dev.fleetc.io.stablehlo.mlir.Scalar;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
 
 /**
  * Between the nodes that hold a value and the numbers that operations compute with. They differ for
@@ -19,7 +40,8 @@ final class Numbers {
     if (known != null) {
       return known;
     }
-    Node real = type.element() instanceof MlirType.Quantized q ? of(b, q).dequantize(b, held) : held;
+    Node real =
+        type.element() instanceof MlirType.Quantized q ? of(b, q).dequantize(b, held) : held;
     return widen(b, real);
   }
 
@@ -84,7 +106,8 @@ final class Numbers {
         && w.scales().size() == y.scales().size()
         && IntStream.range(0, y.scales().size())
             .allMatch(
-                i -> Math.abs(x.scales().get(0) * w.scales().get(i) / y.scales().get(i) - 1) < 1e-6);
+                i ->
+                    Math.abs(x.scales().get(0) * w.scales().get(i) / y.scales().get(i) - 1) < 1e-6);
   }
 
   static Node widen(Builder b, Node x) {

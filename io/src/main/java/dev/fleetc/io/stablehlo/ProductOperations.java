@@ -10,6 +10,7 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
+import dev.fleetc.io.blocks.Einsum;
 import dev.fleetc.io.blocks.Products;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Slices;
@@ -43,7 +44,8 @@ final class ProductOperations {
 
   private static Node einsum(Builder b, Invocation n) {
     List<Node> factors = List.of(factor(b, n, 0), factor(b, n, 1));
-    return b.convert(Einsum.apply(b, n.attributes().text("einsum_config"), factors), n.resultDType());
+    return b.convert(
+        Einsum.apply(b, n.attributes().text("einsum_config"), factors), n.resultDType());
   }
 
   private static Node dotGeneral(Builder b, Invocation n) {

@@ -10,11 +10,14 @@ import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.io.blocks.DynamicSlices;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Slices;
 import dev.fleetc.io.blocks.Spacing;
 import dev.fleetc.io.stablehlo.mlir.Dense;
+import dev.fleetc.io.stablehlo.mlir.MlirType;
+import dev.fleetc.io.stablehlo.mlir.Scalar;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -93,7 +96,8 @@ final class ShapeOperations {
     Scalar storage = Scalar.of(type);
     return written.dtype() == storage.dtype() || !written.dtype().isInteger()
         ? written
-        : Tensor.ofBits(written.type().withDType(storage.dtype()), i -> storage.widen(written.bits(i)));
+        : Tensor.ofBits(
+            written.type().withDType(storage.dtype()), i -> storage.widen(written.bits(i)));
   }
 
   private static List<Node> size(Builder b, Invocation n) {

@@ -77,9 +77,7 @@ final class SortOperations {
         (b, n) -> topK(b, n, n.sizes(1, 1).get(0)));
     table.combines(
         "@ApproxTopK",
-        (b, n) ->
-            approximateTopK(
-                b, n, Dim.of(n.attributes().configuration().integer("top_k"))));
+        (b, n) -> approximateTopK(b, n, Dim.of(n.attributes().configuration().integer("top_k"))));
     table.combines(
         "@stablehlo.dynamic_approx_top_k", (b, n) -> approximateTopK(b, n, n.sizes(4, 1).get(0)));
   }
@@ -92,8 +90,7 @@ final class SortOperations {
   /** The exact answer is the best approximation. */
   private static List<Node> approximateTopK(Builder b, Invocation n, Dim k) {
     List<Node> inputs = n.inputs(0, 2);
-    int axis =
-        n.attributes().configuration().axis("reduction_dim", inputs.get(0).rank());
+    int axis = n.attributes().configuration().axis("reduction_dim", inputs.get(0).rank());
     long declared = Values.ranked(n.resultType()).shape().get(axis);
     Dim kept = declared < 0 ? k : Dim.of(declared);
     b.requireAtLeast(kept, Dim.ZERO);

@@ -1,7 +1,6 @@
 package dev.fleetc.io.stablehlo;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
-import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
@@ -11,9 +10,7 @@ import dev.fleetc.io.blocks.KnownValues;
 import dev.fleetc.io.stablehlo.mlir.Operation;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Optional;
 
 /** Runs a module's blocks, building nodes in place of values. Calls are inlined. */

@@ -2,6 +2,7 @@ package dev.fleetc.io.stablehlo;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.F32;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;

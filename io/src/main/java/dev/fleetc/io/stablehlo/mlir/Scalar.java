@@ -5,13 +5,15 @@ import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import com.google.common.collect.Maps;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.Map;
 
 /**
- * The scalar types that can be read, named as MLIR names them. A narrow integer, which the IR lacks, is
- * held in a wider type without loss.
+ * The scalar types that can be read, named as MLIR names them. A narrow integer, which the IR
+ * lacks, is held in a wider type without loss.
  */
 public enum Scalar {
   I1(DType.BOOL, 1),
