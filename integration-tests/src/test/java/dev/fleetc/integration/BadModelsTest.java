@@ -62,7 +62,7 @@ class BadModelsTest {
             .put("cut", "INVALID_MODEL cut/1/model.onnx: .*truncated.*")
             .put("huge", "LIMIT_EXCEEDED huge/1/model.onnx: .*limit.*")
             .put("strange", "UNSUPPORTED strange/1/model.onnx: .*'only'.*Frobnicate.*")
-            .put("tflite", "UNSUPPORTED tflite/1/model.tflite: .*")
+            .put("tflite", "INVALID_MODEL tflite/1/model.tflite: .*truncated.*")
             .put("no-weights", "MISSING_FILE no-weights/1/model.onnx: .*w.bin.*")
             .put("upward", "INVALID_MODEL upward/1/model.onnx: .*w.bin.*")
             .put("absolute", "INVALID_MODEL absolute/1/model.onnx: .*w.bin.*")

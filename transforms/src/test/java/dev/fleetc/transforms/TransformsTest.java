@@ -118,8 +118,8 @@ class TransformsTest {
         .containsInAnyOrder(
             "broken/2 original FAILED INVALID_MODEL",
             "broken/2 int8 SKIPPED",
-            "other/1 original FAILED UNSUPPORTED",
-            "other/1 int8 FAILED UNSUPPORTED");
+            "other/1 original FAILED INVALID_MODEL",
+            "other/1 int8 SKIPPED");
     pipeline.run().waitUntilFinish();
   }
 

@@ -9,6 +9,7 @@ import dev.fleetc.io.onnx.OnnxImporter;
 import dev.fleetc.io.stablehlo.StableHloImporter;
 import dev.fleetc.io.tensorflow.GraphDefImporter;
 import dev.fleetc.io.tensorflow.SavedModelImporter;
+import dev.fleetc.io.tflite.TfliteImporter;
 import java.io.IOException;
 import java.nio.file.NoSuchFileException;
 import java.util.List;
@@ -27,7 +28,8 @@ public final class Importers {
           new OnnxImporter(),
           new SavedModelImporter(),
           new GraphDefImporter(),
-          new StableHloImporter());
+          new StableHloImporter(),
+          new TfliteImporter());
   private static final int PROBLEMS_IN_A_MESSAGE = 10;
 
   private Importers() {}

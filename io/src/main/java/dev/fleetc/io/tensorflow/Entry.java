@@ -1,14 +1,18 @@
 package dev.fleetc.io.tensorflow;
 
+import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.INVALID_SETTINGS;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 
+import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.importer.Limits;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.tensorflow.proto.DataType;
@@ -32,6 +36,36 @@ record Entry(String name, Map<String, Tap> inputs, Map<String, Tap> outputs) {
     String describe() {
       return ElementTypes.describe(dtype, shape);
     }
+  }
+
+  /** The walk from the inputs to the outputs, under the sizes that the settings give. */
+  Routine routine(Map<String, List<Dim>> sizes) {
+    return new Routine(
+        name,
+        declared(inputs),
+        declared(outputs),
+        input -> type(input, sizes),
+        (place, values) -> walk(place.scope(), values));
+  }
+
+  private List<Value> walk(Scope scope, List<Value> values) {
+    Map<Port, Value> feeds = new HashMap<>();
+    Streams.forEachPair(
+        inputs.values().stream(),
+        values.stream(),
+        (tap, value) -> {
+          if (feeds.put(tap.port(), value) != null) {
+            throw ModelException.of(INVALID_MODEL, "two inputs feed '%s'", tap.tensor());
+          }
+        });
+    return new Walk(scope, scope.program().graph(), feeds)
+        .fetch(outputs.values().stream().map(Tap::port).toList());
+  }
+
+  private static List<Routine.Declared> declared(Map<String, Tap> taps) {
+    return taps.entrySet().stream()
+        .map(e -> new Routine.Declared(e.getKey(), e.getValue().describe(), Encoding.NONE))
+        .toList();
   }
 
   /** An input's type, from its declaration and the sizes that the settings give. */

@@ -27,6 +27,16 @@ final class ModelImport {
       List<Entry> entries,
       Map<String, List<Dim>> sizes,
       List<String> notes) {
+    return inspect(
+        format, program, resources, entries.stream().map(e -> e.routine(sizes)).toList(), notes);
+  }
+
+  static Inspection inspect(
+      String format,
+      Program program,
+      Resources resources,
+      List<Routine> routines,
+      List<String> notes) {
     List<SignatureImport> imports = List.of();
     Set<String> state = new HashSet<>();
     // Variables start as constants. One that turns out to be written may open up further writes.
@@ -34,8 +44,8 @@ final class ModelImport {
     while (grown) {
       Set<String> known = Set.copyOf(state);
       imports =
-          entries.stream()
-              .map(entry -> new SignatureImport(program, entry, sizes, resources, known))
+          routines.stream()
+              .map(routine -> new SignatureImport(program, routine, resources, known))
               .toList();
       grown =
           state.addAll(

@@ -12,6 +12,7 @@ import dev.fleetc.compiler.ir.Node;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Consumer;
 
 /** The values that a model's variables and tables have once it is restored and initialized. */
 final class Resources {
@@ -20,11 +21,19 @@ final class Resources {
 
   /** Runs the steps in order: each is a list of nodes to run on the feeds. */
   Resources(Program program, Map<Port, Value> feeds, List<List<String>> steps) {
+    this(
+        program,
+        scope -> {
+          for (List<String> step : steps) {
+            new Walk(scope, program.graph(), feeds)
+                .run(Lists.transform(step, name -> Port.after(Port.parse(name).node())));
+          }
+        });
+  }
+
+  Resources(Program program, Consumer<Scope> initializer) {
     scope = new Scope(program, new Builder(), (b, resource) -> uninitialized(resource));
-    for (List<String> step : steps) {
-      new Walk(scope, program.graph(), feeds)
-          .run(Lists.transform(step, name -> Port.after(Port.parse(name).node())));
-    }
+    initializer.accept(scope);
   }
 
   /** A stored tensor, a table of them, or a failure. */

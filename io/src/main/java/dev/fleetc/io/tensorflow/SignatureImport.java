@@ -3,11 +3,11 @@ package dev.fleetc.io.tensorflow;
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 
+import com.google.common.collect.Lists;
 import com.google.common.collect.Sets;
 import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
-import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
@@ -18,7 +18,6 @@ import dev.fleetc.compiler.ir.Verifier;
 import dev.fleetc.io.importer.Inspection;
 import dev.fleetc.io.importer.Problem;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -28,7 +27,7 @@ import java.util.stream.Stream;
 
 /** One execution of a signature. It goes on past a failure, with every node that it still can. */
 final class SignatureImport {
-  private final Entry entry;
+  private final Routine routine;
   private final Resources resources;
   private final Scope scope;
   private final Map<String, Value> inputs = new LinkedHashMap<>();
@@ -37,13 +36,8 @@ final class SignatureImport {
   private final Optional<Signature> signature;
 
   /** The variables in {@code state} keep their values between calls. All others are constants. */
-  SignatureImport(
-      Program program,
-      Entry entry,
-      Map<String, List<Dim>> sizes,
-      Resources resources,
-      Set<String> state) {
-    this.entry = entry;
+  SignatureImport(Program program, Routine routine, Resources resources, Set<String> state) {
+    this.routine = routine;
     this.resources = resources;
     scope =
         new Scope(
@@ -55,7 +49,7 @@ final class SignatureImport {
                         "variable '" + name + "'",
                         () -> new Value.Real(b.readState(name, initial(name))))
                     : resources.initial(name));
-    outcomes.add(Failure.attempt("", () -> execute(sizes)));
+    outcomes.add(Failure.attempt("", this::execute));
     outcomes.addAll(inputs.values());
     outcomes.addAll(outputs.values());
     outcomes.add(scope.read(Scope.ASSERTIONS));
@@ -79,7 +73,7 @@ final class SignatureImport {
   }
 
   String name() {
-    return entry.name();
+    return routine.name();
   }
 
   /** Present exactly where there are no problems. */
@@ -98,32 +92,24 @@ final class SignatureImport {
 
   Inspection.Entry describe() {
     return new Inspection.Entry(
-        entry.name(), ports(entry.inputs(), inputs), ports(entry.outputs(), outputs));
+        name(), ports(routine.inputs(), inputs), ports(routine.outputs(), outputs));
   }
 
-  private Value execute(Map<String, List<Dim>> sizes) {
-    Map<Port, Value> feeds = new HashMap<>();
-    entry
-        .inputs()
-        .forEach(
-            (name, tap) -> {
-              scope.b().source(name);
-              inputs.put(
-                  name,
-                  Failure.attempt(
-                      "input '" + name + "'",
-                      () -> new Value.Real(scope.b().parameter(entry.type(name, sizes)))));
-              if (feeds.put(tap.port(), inputs.get(name)) != null) {
-                throw ModelException.of(INVALID_MODEL, "two inputs feed '%s'", tap.tensor());
-              }
-            });
-    if (entry.outputs().isEmpty()) {
+  private Value execute() {
+    for (String name : Lists.transform(routine.inputs(), Routine.Declared::name)) {
+      scope.b().source(name);
+      inputs.put(
+          name,
+          Failure.attempt(
+              "input '" + name + "'",
+              () -> new Value.Real(scope.b().parameter(routine.types().apply(name)))));
+    }
+    if (routine.outputs().isEmpty()) {
       throw ModelException.of(INVALID_MODEL, "there are no outputs");
     }
-    List<Port> ports = entry.outputs().values().stream().map(Entry.Tap::port).toList();
     Streams.forEachPair(
-        entry.outputs().keySet().stream(),
-        new Walk(scope, scope.program().graph(), feeds).fetch(ports).stream(),
+        routine.outputs().stream().map(Routine.Declared::name),
+        routine.body().apply(new Embedding(scope), List.copyOf(inputs.values())).stream(),
         (name, value) ->
             outputs.put(
                 name,
@@ -162,21 +148,27 @@ final class SignatureImport {
     Graph graph = b.build(results.subList(0, outputs.size())).withoutDeadCode();
     Signature built =
         new Signature(
-            entry.name(), List.copyOf(inputs.keySet()), List.copyOf(outputs.keySet()), graph);
+            name(),
+            List.copyOf(inputs.keySet()),
+            List.copyOf(outputs.keySet()),
+            graph,
+            Lists.transform(routine.inputs(), Routine.Declared::encoding),
+            Lists.transform(routine.outputs(), Routine.Declared::encoding));
     Verifier.verify(new Model(List.of(built)));
     return built;
   }
 
   private static List<Inspection.Port> ports(
-      Map<String, Entry.Tap> taps, Map<String, Value> values) {
-    return taps.keySet().stream()
+      List<Routine.Declared> declared, Map<String, Value> values) {
+    return declared.stream()
         .map(
-            name ->
+            port ->
                 new Inspection.Port(
-                    name,
-                    values.get(name) instanceof Value.Real real
-                        ? real.node().type().toString()
-                        : taps.get(name).describe()))
+                    port.name(),
+                    (values.get(port.name()) instanceof Value.Real real
+                            ? real.node().type().toString()
+                            : port.type())
+                        + port.encoding().suffix()))
         .toList();
   }
 }

@@ -5,7 +5,7 @@ import dev.fleetc.compiler.ir.Node;
 import java.util.List;
 
 /** What flows along an edge of a TensorFlow graph while it is executed symbolically. */
-sealed interface Value
+public sealed interface Value
     permits Value.Real,
         Value.Complex,
         Value.Text,

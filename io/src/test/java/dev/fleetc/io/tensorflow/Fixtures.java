@@ -21,16 +21,28 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.DoubleUnaryOperator;
 import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipInputStream;
 
-/** The models that src/test/python/make_tensorflow_models.py made, with TensorFlow's results. */
-final class Fixtures {
-  record Call(String signature, Map<String, Tensor> inputs, Map<String, Tensor> outputs) {}
+/** The models that a script in src/test/python made, with their framework's results. */
+public final class Fixtures {
+  /** How far an element of an output may be from the wanted one. */
+  public interface Tolerance {
+    Tolerance USUAL =
+        (signature, output, wanted) ->
+            signature.graph().results().get(output).dtype().isFloat()
+                ? 2e-5 * (1 + Math.abs(wanted))
+                : 0;
 
-  interface Runner {
+    double allowed(Signature signature, int output, double wanted);
+  }
+
+  public record Call(String signature, Map<String, Tensor> inputs, Map<String, Tensor> outputs) {}
+
+  public interface Runner {
     List<Tensor> run(int signature, List<Tensor> inputs) throws IOException;
   }
 
@@ -40,8 +52,12 @@ final class Fixtures {
 
   /** Unpacks the archive, and gives each model's folder. */
   static List<Path> unpack(Path root) throws IOException {
-    try (ZipInputStream zip =
-        new ZipInputStream(Fixtures.class.getResourceAsStream("models.zip"))) {
+    return unpack(Fixtures.class, root);
+  }
+
+  /** The same for the archive beside another class. */
+  public static List<Path> unpack(Class<?> owner, Path root) throws IOException {
+    try (ZipInputStream zip = new ZipInputStream(owner.getResourceAsStream("models.zip"))) {
       for (ZipEntry entry = zip.getNextEntry(); entry != null; entry = zip.getNextEntry()) {
         Path file = root.resolve(entry.getName());
         Files.createDirectories(file.getParent());
@@ -74,7 +90,7 @@ final class Fixtures {
     return Importers.load(ModelSource.of(modelFile(folder)), new Overrides(Map.of(), outputs));
   }
 
-  static List<Call> calls(Path folder) throws IOException {
+  public static List<Call> calls(Path folder) throws IOException {
     Map<String, Call> calls = new LinkedHashMap<>();
     Npz.read(folder.resolve("calls.npz"))
         .forEach(
@@ -101,8 +117,13 @@ final class Fixtures {
             Interpreter.run(model.signatures().get(signature).graph(), inputs, state));
   }
 
-  /** Says how each output differs from TensorFlow's. */
   static List<String> differences(Model model, List<Call> calls, Runner runner) throws IOException {
+    return differences(model, calls, runner, Tolerance.USUAL);
+  }
+
+  /** Says how each output differs from the framework's. */
+  public static List<String> differences(
+      Model model, List<Call> calls, Runner runner, Tolerance tolerance) throws IOException {
     List<String> differences = new ArrayList<>();
     for (Call call : calls) {
       int index = Iterables.indexOf(model.signatures(), s -> s.name().equals(call.signature()));
@@ -112,22 +133,25 @@ final class Fixtures {
       for (Map.Entry<String, Tensor> wanted : call.outputs().entrySet()) {
         int output = signature.outputs().indexOf(wanted.getKey());
         String place = wanted.getKey() + " from " + signature.graph().results().get(output);
-        difference(results.get(output), wanted.getValue())
+        difference(
+                results.get(output),
+                wanted.getValue(),
+                y -> tolerance.allowed(signature, output, y))
             .ifPresent(text -> differences.add(place + ": " + text));
       }
     }
     return differences;
   }
 
-  private static Optional<String> difference(Tensor found, Tensor wanted) {
+  private static Optional<String> difference(
+      Tensor found, Tensor wanted, DoubleUnaryOperator tolerance) {
     if (!found.type().equals(wanted.type())) {
       return Optional.of(found.type() + " is not " + wanted.type());
     }
     for (int i = 0; i < wanted.count(); i++) {
       double x = found.getDouble(i);
       double y = wanted.getDouble(i);
-      double allowed =
-          wanted.dtype().isFloat() && Double.isFinite(y) ? 2e-5 * (1 + Math.abs(y)) : 0;
+      double allowed = Double.isFinite(y) ? tolerance.applyAsDouble(y) : 0;
       if (Double.compare(x, y) != 0 && !(Math.abs(x - y) <= allowed)) {
         return Optional.of("element " + i + " is " + x + ", not " + y);
       }
