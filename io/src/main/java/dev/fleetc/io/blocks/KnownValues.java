@@ -46,6 +46,13 @@ public final class KnownValues {
     this.b = b;
   }
 
+  /** For a region, in which all that is known here holds too. */
+  public KnownValues inside(Builder region) {
+    KnownValues inner = new KnownValues(region);
+    inner.arithmetic.noteAll(arithmetic);
+    return inner;
+  }
+
   /** The sizes of axes, as an i64 vector. */
   public Node shape(List<Dim> dims) {
     dims.forEach(arithmetic::noteAxisSize);

@@ -10,6 +10,7 @@ import dev.fleetc.compiler.ir.Node;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.function.BinaryOperator;
 import java.util.stream.Stream;
 
 /** Matrix products. */
@@ -18,15 +19,20 @@ public final class Products {
 
   /** NumPy's matmul: batch axes broadcast, and a vector gains an axis that the result drops. */
   public static Node matmul(Builder b, Node left, Node right) {
+    return matmul(b, left, right, b::dot);
+  }
+
+  /** The same around another product, which takes and gives what {@link Builder#dot} does. */
+  public static Node matmul(Builder b, Node left, Node right, BinaryOperator<Node> dot) {
     if (left.rank() == 0 || right.rank() == 0) {
       throw ModelException.of(INVALID_MODEL, "a matrix product cannot take a scalar");
     }
     if (right.rank() == 1) {
-      Node product = matmul(b, left, Shapes.unsqueeze(b, right, List.of(1)));
+      Node product = matmul(b, left, Shapes.unsqueeze(b, right, List.of(1)), dot);
       return Shapes.squeeze(b, product, List.of(product.rank() - 1));
     }
     if (left.rank() == 1) {
-      Node product = matmul(b, Shapes.unsqueeze(b, left, List.of(0)), right);
+      Node product = matmul(b, Shapes.unsqueeze(b, left, List.of(0)), right, dot);
       return Shapes.squeeze(b, product, List.of(product.rank() - 2));
     }
     List<Dim> batch = b.broadcastDims(List.of(batch(left), batch(right)));
@@ -37,7 +43,7 @@ public final class Products {
       own.remove(own.size() - 1);
     }
     Node matrices = b.reshape(right, matrices(own, right));
-    return b.dot(
+    return dot.apply(
         b.broadcast(left, matrices(batch, left)),
         b.broadcast(matrices, matrices(batch.subList(0, own.size()), right)));
   }

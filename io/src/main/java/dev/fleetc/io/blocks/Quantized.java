@@ -7,6 +7,7 @@ import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
 import static dev.fleetc.compiler.ir.ScalarFn.DEQUANTIZE;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.QUANTIZE;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
@@ -92,10 +93,14 @@ public record Quantized(Node scale, Node zeroPoint, int axis, int block) {
     if (dtype().bits() > 16) {
       throw ModelException.of(UNSUPPORTED, "quantizing to %s is not supported", dtype());
     }
+    if (constant(scale).isEmpty()) {
+      // A scale that comes from the values puts some of them on ties, where a reciprocal errs.
+      return b.map(
+          QUANTIZE, b.map(DIV, x, spread(b, scale, x)), b.scalar(F32, 1), spread(b, zeroPoint, x));
+    }
+    Tensor steps = constant(scale).get();
     Node multiplier =
-        constant(scale)
-            .map(s -> b.constant(Tensor.ofDoubles(s.type(), i -> 1 / (float) s.getDouble(i))))
-            .orElseGet(() -> Arithmetic.reciprocal(b, scale));
+        b.constant(Tensor.ofDoubles(steps.type(), i -> 1 / (float) steps.getDouble(i)));
     return b.map(QUANTIZE, x, spread(b, multiplier, x), spread(b, zeroPoint, x));
   }
 

@@ -3,11 +3,28 @@ package dev.fleetc.io.blocks;
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.F64;
+import static dev.fleetc.compiler.ir.ScalarFn.ABS;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.AND;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
+import static dev.fleetc.compiler.ir.ScalarFn.CEIL;
+import static dev.fleetc.compiler.ir.ScalarFn.CONVERT;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
+import static dev.fleetc.compiler.ir.ScalarFn.FLOOR;
+import static dev.fleetc.compiler.ir.ScalarFn.LE;
+import static dev.fleetc.compiler.ir.ScalarFn.LT;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.NEG;
+import static dev.fleetc.compiler.ir.ScalarFn.NOT;
+import static dev.fleetc.compiler.ir.ScalarFn.OR;
+import static dev.fleetc.compiler.ir.ScalarFn.REM;
+import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+import static dev.fleetc.compiler.ir.ScalarFn.XOR;
 
 import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.ir.DType;
@@ -26,6 +43,10 @@ final class SizeArithmetic {
   /** Notes the size of an axis: it is never negative, even where its bounds do not show that. */
   void noteAxisSize(Dim size) {
     axisSizes.add(size);
+  }
+
+  void noteAll(SizeArithmetic other) {
+    axisSizes.addAll(other.axisSizes);
   }
 
   /** The result, if a size can express it. */

@@ -49,7 +49,7 @@ final class ActivationOperations {
             Activations.hardSigmoid(b, n.input(0), n.real("alpha", 0.2), n.real("beta", 0.5)));
     table.add(
         "LeakyRelu", (b, n) -> Activations.leakyRelu(b, n.input(0), like(b, n, "alpha", 0.01)));
-    table.add("PRelu", (b, n) -> Activations.leakyRelu(b, n.input(0), n.input(1)));
+    table.add("PRelu", (b, n) -> Activations.leakyRelu(b, n.input(0), slopes(b, n)));
     table.add("Elu", (b, n) -> Activations.elu(b, n.input(0), n.real("alpha", 1), 1));
     table.add(
         "Celu", (b, n) -> Activations.elu(b, n.input(0), n.real("alpha", 1), n.real("alpha", 1)));
@@ -81,6 +81,14 @@ final class ActivationOperations {
   /** An attribute as a scalar of the input's element type. */
   private static Node like(Builder b, Invocation n, String attribute, double fallback) {
     return b.scalar(n.input(0).dtype(), n.real(attribute, fallback));
+  }
+
+  /** Before opset 7, a vector has one slope for each channel. */
+  private static Node slopes(Builder b, Invocation n) {
+    int rank = n.input(0).rank();
+    return n.since(7) || n.input(1).rank() != 1 || rank < 2
+        ? n.input(1)
+        : Shapes.along(b, n.input(1), 1, rank);
   }
 
   private static Node orZero(Builder b, Node condition, Node x) {

@@ -2,6 +2,8 @@ package dev.fleetc.io.onnx;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.I8;
+import static dev.fleetc.compiler.ir.DType.U8;
 
 import com.google.common.base.Splitter;
 import com.google.common.primitives.Ints;
@@ -18,7 +20,19 @@ final class ElementTypes {
                   + " uint32 uint64 complex64 complex128 bfloat16 float8e4m3fn float8e4m3fnuz"
                   + " float8e5m2 float8e5m2fnuz uint4 int4 float4e2m1 float8e8m0 uint2 int2");
 
+  private static final int UINT4 = 21;
+  private static final int INT4 = 22;
+
   private ElementTypes() {}
+
+  static boolean isNibble(long code) {
+    return code == UINT4 || code == INT4;
+  }
+
+  /** The type that holds the elements inside a graph, where four bits become eight. */
+  static DType held(long code) {
+    return code == UINT4 ? U8 : code == INT4 ? I8 : of(code);
+  }
 
   static DType of(long code) {
     return DType.ofCode(Ints.saturatedCast(code))

@@ -2,22 +2,21 @@ package dev.fleetc.io.onnx;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.INVALID_SETTINGS;
-import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.io.onnx.Invocation.unsupported;
 
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Maps;
 import dev.fleetc.compiler.ModelException;
-import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Verifier;
-import dev.fleetc.io.blocks.KnownValues;
 import dev.fleetc.io.importer.Inspection;
 import dev.fleetc.io.importer.Limits;
 import dev.fleetc.io.importer.Overrides;
@@ -25,10 +24,7 @@ import dev.fleetc.io.importer.Problem;
 import dev.fleetc.io.importer.Problems;
 import dev.fleetc.io.onnx.proto.GraphProto;
 import dev.fleetc.io.onnx.proto.NodeProto;
-import dev.fleetc.io.onnx.proto.TensorProto;
-import dev.fleetc.io.onnx.proto.ValueInfoProto;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
@@ -40,40 +36,39 @@ import java.util.function.Supplier;
 final class GraphImport {
   private final OnnxFile file;
   private final Overrides overrides;
-  private final StoredTensors stored;
+  private final Context context;
+  private final Scope scope;
   private final Topology topology;
   private final Inputs inputs;
   private final Problems problems = new Problems();
-  private final Builder b = new Builder();
-  private final KnownValues known = new KnownValues(b);
-  private final Map<String, TensorProto> initializers = new HashMap<>();
   private final List<String> inputNames = new ArrayList<>();
   private final List<String> outputNames;
 
-  /** A tensor is empty here where a problem, already recorded, kept it from being built. */
-  private final Map<String, Optional<Node>> values = new HashMap<>();
+  /** The tensors that a problem, already recorded, kept from being built. */
+  private final Set<String> failed = new HashSet<>();
 
-  GraphImport(OnnxFile file, Overrides overrides, StoredTensors stored) {
+  GraphImport(
+      OnnxFile file, Overrides overrides, StoredTensors stored, Set<NodeProto> secondChoices) {
     this.file = file;
     this.overrides = overrides;
-    this.stored = stored;
     GraphProto graph = file.graph();
+    context = new Context((int) file.opset(), stored, secondChoices);
+    scope = new Scope(context, graph);
     topology = new Topology(graph);
     inputs = new Inputs(graph, overrides.inputs());
-    graph.getInitializerList().forEach(tensor -> initializers.put(tensor.getName(), tensor));
+
     List<String> wanted =
-        overrides.outputs().isEmpty() ? names(graph.getOutputList()) : overrides.outputs();
+        overrides.outputs().isEmpty() ? OnnxFile.names(graph.getOutputList()) : overrides.outputs();
     outputNames = wanted.stream().distinct().toList();
 
     List<NodeProto> nodes = topology.order(outputNames, overrides.inputs().keySet());
-    Set<String> used = new HashSet<>(outputNames);
-    nodes.stream().flatMap(Topology::reads).forEach(used::add);
+    Set<String> used = Topology.used(nodes, outputNames);
     checkSettings(used);
     boolean readable = Survey.report(file, nodes, used, problems);
     addParameters(used);
     if (readable) {
       nodes.forEach(node -> translate(node, used));
-      outputNames.forEach(name -> value(name, "the graph's outputs"));
+      outputNames.forEach(this::checkOutput);
     }
   }
 
@@ -89,23 +84,45 @@ final class GraphImport {
     return problems.list();
   }
 
+  /** The ifs of which one branch was chosen, in order. */
+  List<NodeProto> guesses() {
+    return List.copyOf(context.guesses);
+  }
+
+  List<String> notes() {
+    return context.guesses.stream()
+        .map(
+            node ->
+                OnnxFile.place(node)
+                    + ": its branches differ in rank, so calls must take one of them")
+        .toList();
+  }
+
   Inspection.Entry signature() {
     return new Inspection.Entry(OnnxImporter.SIGNATURE, ports(inputNames), ports(outputNames));
   }
 
   private Model build() {
-    Graph graph = b.build(outputNames.stream().map(n -> values.get(n).orElseThrow()).toList());
+    Graph graph = scope.b.build(outputNames.stream().map(n -> tensor(n).orElseThrow()).toList());
     Model model =
-        new Model(List.of(new Signature(OnnxImporter.SIGNATURE, inputNames, outputNames, graph)));
+        new Model(
+            List.of(
+                new Signature(
+                    OnnxImporter.SIGNATURE,
+                    inputNames,
+                    outputNames,
+                    graph,
+                    graph.parameters().stream().map(this::encoding).toList(),
+                    graph.results().stream().map(this::encoding).toList())));
     Verifier.verify(model);
     return model;
   }
 
   private void checkSettings(Set<String> used) {
-    List<String> own = names(file.graph().getInputList());
+    List<String> own = OnnxFile.names(file.graph().getInputList());
     for (String name : Iterables.concat(overrides.inputs().keySet(), overrides.outputs())) {
-      if (!own.contains(name) && !topology.isComputed(name) && !initializers.containsKey(name)) {
-        values.put(name, Optional.empty());
+      if (!own.contains(name) && !topology.isComputed(name) && !scope.isStored(name)) {
+        failed.add(name);
         problems.add(
             "`" + (overrides.inputs().containsKey(name) ? "inputs" : "outputs") + "`",
             ModelException.of(INVALID_SETTINGS, "the model has no tensor '%s'", name));
@@ -118,21 +135,22 @@ final class GraphImport {
 
   /** The model's own inputs come first. Where settings cut the graph, unused ones are dropped. */
   private void addParameters(Set<String> used) {
-    List<String> own = names(file.graph().getInputList());
+    List<String> own = OnnxFile.names(file.graph().getInputList());
     List<String> cuts =
         overrides.inputs().keySet().stream()
-            .filter(name -> !own.contains(name) && !values.containsKey(name))
+            .filter(name -> !own.contains(name) && !failed.contains(name))
             .toList();
     boolean whole = cuts.isEmpty() && overrides.outputs().isEmpty();
     for (String name : own) {
-      boolean open = !initializers.containsKey(name) || overrides.inputs().containsKey(name);
+      boolean open = !scope.isStored(name) || overrides.inputs().containsKey(name);
       if (open && (whole || used.contains(name))) {
         addParameter(name, () -> inputs.type(name));
       }
     }
-    Map<String, Optional<Node>> uncut = cuts.isEmpty() ? Map.of() : withoutCuts(cuts).values;
+    Optional<GraphImport> uncut =
+        cuts.isEmpty() ? Optional.empty() : Optional.of(withoutCuts(cuts));
     for (String name : cuts) {
-      Optional<DType> inferred = uncut.getOrDefault(name, Optional.empty()).map(Node::dtype);
+      Optional<DType> inferred = uncut.flatMap(rest -> rest.tensor(name)).map(Node::dtype);
       int declared = inputs.elementType(name);
       addParameter(
           name,
@@ -146,60 +164,81 @@ final class GraphImport {
   /** The part of the graph that is cut off, which knows the element types at the cuts. */
   private GraphImport withoutCuts(List<String> cuts) {
     Map<String, List<Dim>> own = Maps.filterKeys(overrides.inputs(), name -> !cuts.contains(name));
-    return new GraphImport(file, new Overrides(own, cuts), stored);
+    return new GraphImport(file, new Overrides(own, cuts), context.stored, context.secondChoices);
   }
 
   private void addParameter(String name, Supplier<Type> type) {
-    b.source(name);
+    scope.b.source(name);
     inputNames.add(name);
-    values.put(
-        name, problems.attempt("input '" + name + "'", () -> limited(b.parameter(type.get()))));
+    attempt(
+        "input '" + name + "'",
+        List.of(name),
+        () -> {
+          Node parameter = scope.b.parameter(type.get());
+          Limits.check(parameter.type());
+          scope.measured.noteInput(parameter);
+          scope.define(name, new Value.Single(parameter));
+        });
   }
 
   private void translate(NodeProto proto, Set<String> used) {
-    String place = OnnxFile.place(proto);
-    List<Optional<Node>> operands = new ArrayList<>();
-    boolean complete = true;
-    for (String name : proto.getInputList()) {
-      operands.add(name.isEmpty() ? Optional.empty() : value(name, place));
-      complete &= name.isEmpty() || Iterables.getLast(operands).isPresent();
-    }
-    Optional<List<Node>> results = Optional.empty();
-    if (complete && Survey.accepts(proto)) {
-      b.source(OnnxFile.name(proto));
-      Invocation call = new Invocation(b, known, stored, (int) file.opset(), proto, operands, used);
-      results =
-          problems.attempt(
-              place + " (" + proto.getOpType() + ")",
-              () -> call.translate().stream().map(GraphImport::limited).toList());
-    }
-    for (int i = 0; i < proto.getOutputCount(); i++) {
-      int index = i;
-      values.putIfAbsent(
-          proto.getOutput(i), results.filter(all -> index < all.size()).map(all -> all.get(index)));
+    Set<String> missing = new HashSet<>();
+    Topology.reads(proto)
+        .filter(name -> !resolve(name, OnnxFile.place(proto)))
+        .forEach(missing::add);
+    if (missing.isEmpty() && Survey.accepts(proto)) {
+      attempt(
+          OnnxFile.placeAndOperation(proto),
+          proto.getOutputList(),
+          () -> scope.translate(proto, used));
+    } else {
+      failed.addAll(proto.getOutputList());
     }
   }
 
-  /** Stored tensors are read when they are first used. */
-  private Optional<Node> value(String name, String user) {
-    if (!values.containsKey(name) && initializers.containsKey(name)) {
-      b.source(name);
-      values.put(
-          name,
-          problems.attempt(
-              "tensor '" + name + "'", () -> b.constant(stored.read(initializers.get(name)))));
-    } else if (!values.containsKey(name)) {
-      boolean sparse =
-          file.graph().getSparseInitializerList().stream()
-              .anyMatch(tensor -> tensor.getValues().getName().equals(name));
-      problems.add(
-          user,
-          sparse
-              ? ModelException.of(UNSUPPORTED, "sparse tensors are not supported")
-              : ModelException.of(INVALID_MODEL, "nothing defines the tensor '%s'", name));
-      values.put(name, Optional.empty());
+  private void checkOutput(String name) {
+    if (resolve(name, "the graph's outputs")) {
+      attempt(
+          "output '" + name + "'",
+          List.of(),
+          () -> {
+            if (context.nibbles.contains(scope.value(name).tensor())) {
+              throw unsupported("4-bit outputs are not supported");
+            }
+          });
     }
-    return values.get(name);
+  }
+
+  /** Whether the name has a value, which may have to be read from the file first. */
+  private boolean resolve(String name, String user) {
+    if (!scope.isDefined(name) && !failed.contains(name)) {
+      attempt(
+          scope.isStored(name) ? "tensor '" + name + "'" : user,
+          List.of(name),
+          () -> scope.value(name));
+    }
+    return scope.isDefined(name);
+  }
+
+  private void attempt(String place, List<String> defined, Runnable step) {
+    Supplier<Boolean> succeeds =
+        () -> {
+          step.run();
+          return true;
+        };
+    if (problems.attempt(place, succeeds).isEmpty()) {
+      failed.addAll(defined);
+    }
+  }
+
+  private Optional<Node> tensor(String name) {
+    return scope.isDefined(name) && scope.value(name) instanceof Value.Single single
+        ? Optional.of(single.node())
+        : Optional.empty();
+  }
+
+  private Encoding encoding(Node tensor) {
+    return context.encodings.getOrDefault(tensor, Encoding.NONE);
   }
 
   private List<Inspection.Port> ports(List<String> names) {
@@ -208,19 +247,9 @@ final class GraphImport {
             name ->
                 new Inspection.Port(
                     name,
-                    values
-                        .getOrDefault(name, Optional.empty())
-                        .map(node -> node.type().toString())
+                    tensor(name)
+                        .map(node -> node.type() + encoding(node).suffix())
                         .orElseGet(() -> inputs.describe(name))))
         .toList();
-  }
-
-  private static Node limited(Node node) {
-    Limits.check(node.type());
-    return node;
-  }
-
-  private static List<String> names(List<ValueInfoProto> values) {
-    return values.stream().map(ValueInfoProto::getName).toList();
   }
 }

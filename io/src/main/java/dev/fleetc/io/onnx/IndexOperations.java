@@ -1,6 +1,13 @@
 package dev.fleetc.io.onnx;
 
+import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.MIN;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import static dev.fleetc.io.onnx.Invocation.counted;
@@ -8,9 +15,12 @@ import static dev.fleetc.io.onnx.Invocation.require;
 import static dev.fleetc.io.onnx.Invocation.required;
 
 import com.google.common.primitives.Ints;
+import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Gathers;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Slices;
@@ -45,18 +55,67 @@ final class IndexOperations {
 
   private static Node slice(Builder b, Invocation n) {
     Node x = n.input(0);
-    List<Dim> starts = required("starts", n.sizes("starts", 10, 1));
-    int count = starts.size();
-    List<Dim> ends = counted("ends", required("ends", n.sizes("ends", 10, 2)), count);
+    Node starts = bounds(b, n, "starts", 1);
+    require(
+        Dim.of(x.rank()).isAtLeast(starts.dim(0)), "'starts' has more values than there are axes");
+    int count = (int) starts.dim(0).value();
+    Node ends = b.assume(bounds(b, n, "ends", 2), starts.dims());
     List<Long> given =
         n.constants("axes", 10, 3).orElse(LongStream.range(0, count).boxed().toList());
     List<Integer> axes = Shapes.axes(counted("axes", given, count), x.rank());
     List<Long> steps =
         counted("steps", n.constants("steps", 10, 4).orElse(Collections.nCopies(count, 1L)), count);
     for (int i = 0; i < count; i++) {
-      x = Slices.range(b, x, axes.get(i), starts.get(i), ends.get(i), steps.get(i));
+      Optional<Dim> start = n.measured().exact(starts, i);
+      Optional<Dim> end = n.measured().exact(ends, i);
+      x =
+          start.isPresent() && end.isPresent()
+              ? Slices.range(b, x, axes.get(i), start.get(), end.get(), steps.get(i))
+              : computedSlice(b, n, x, axes.get(i), List.of(starts, ends), i, steps.get(i));
     }
     return x;
+  }
+
+  private static Node bounds(Builder b, Invocation n, String name, int index) {
+    if (!n.since(10)) {
+      List<Long> values = required(name, n.integers(name));
+      return b.constant(Tensor.ofLongs(Type.of(I64, values.size()), values::get));
+    }
+    Node given = n.input(index);
+    require(
+        given.dtype().isInteger() && given.type().isStatic(),
+        "'%s' cannot be %s",
+        name,
+        given.type());
+    return b.reshape(given, List.of(given.type().count()));
+  }
+
+  /** A slice whose start or end, each an element of a vector, depends on the inputs' values. */
+  private static Node computedSlice(
+      Builder b, Invocation n, Node x, int axis, List<Node> bounds, int index, long step) {
+    require(step != 0, "a step is 0");
+    Dim size = x.dim(axis);
+    List<Node> given =
+        bounds.stream()
+            .map(all -> b.convert(b.slice(all, 0, Dim.of(index), 1, Dim.ONE), I64))
+            .toList();
+    Optional<Dim> distance =
+        n.measured().distance(bounds.get(0), bounds.get(1), index).filter(unused -> step > 0);
+    Node start = Gathers.wrap(b, n.known(), given.get(0), size);
+    if (distance.equals(Optional.of(Dim.ONE))) {
+      // As x[i : i + 1] this keeps a fixed size, and fails the call where it would be empty.
+      return b.take(x, b.map(SELECT, b.map(EQ, given.get(0), -1), given.get(0), start), axis);
+    }
+    Node end = Gathers.wrap(b, n.known(), given.get(1), size);
+    Node most = b.size(size.plus(step > 0 ? 0 : -1));
+    Node first = b.map(MIN, b.map(MAX, start, 0), most);
+    Node stop = b.map(MIN, b.map(MAX, end, step > 0 ? 0 : -1), most);
+    long stride = Longs.constrainToRange(step, -Dim.MAX_SIZE, Dim.MAX_SIZE);
+    Node span = b.map(ADD, b.map(SUB, stop, first), (double) (stride - Long.signum(stride)));
+    Dim limit = distance.map(d -> d.max(Dim.ZERO).min(size)).orElse(size).ceilDiv(Math.abs(stride));
+    Dim count = n.measured().measure(b.map(MAX, b.map(DIV, span, (double) stride), 0), limit);
+    return b.take(
+        x, b.map(ADD, b.map(MUL, Shapes.positions(b, count), (double) stride), first), axis);
   }
 
   private static List<Node> split(Builder b, Invocation n) {
@@ -64,7 +123,11 @@ final class IndexOperations {
     int axis = n.axis(0, x.rank());
     int parts = n.outputCount();
     require(n.integer("num_outputs", parts) == parts, "'num_outputs' must be %d", parts);
-    Optional<List<Dim>> given = n.sizes("split", 13, 1).filter(sizes -> !sizes.isEmpty());
+    Optional<List<Dim>> given =
+        (n.since(13)
+                ? n.optional(1).map(unused -> n.sizes(1, x.dim(axis)))
+                : n.sizes("split", 13, 1))
+            .filter(sizes -> !sizes.isEmpty());
     if (given.isPresent()) {
       return Slices.split(b, x, axis, counted("split", given.get(), parts));
     }

@@ -2,10 +2,12 @@ package dev.fleetc.io.onnx;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.io.onnx.Value.Absent.ABSENT;
 
 import com.google.errorprone.annotations.FormatMethod;
 import dev.fleetc.compiler.ModelException;
-import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
@@ -13,12 +15,16 @@ import dev.fleetc.io.blocks.KnownValues;
 import dev.fleetc.io.blocks.Ratio;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.onnx.proto.AttributeProto;
+import dev.fleetc.io.onnx.proto.GraphProto;
 import dev.fleetc.io.onnx.proto.NodeProto;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
@@ -32,6 +38,7 @@ final class Invocation {
     INT(2),
     STRING(3),
     TENSOR(4),
+    GRAPH(5),
     FLOATS(6),
     INTS(7),
     STRINGS(8);
@@ -43,43 +50,36 @@ final class Invocation {
     }
   }
 
-  private final Builder b;
-  private final KnownValues known;
-  private final StoredTensors stored;
-  private final int opset;
+  /** The most elements of one input that become sizes of their own. */
+  private static final int MAX_MEASURED = 64;
+
+  private final Scope scope;
   private final NodeProto proto;
-  private final List<Optional<Node>> operands;
+  private final List<Value> operands;
   private final Set<String> usedTensors;
   private final Set<String> askedAttributes = new HashSet<>();
   private final Set<Integer> askedInputs = new HashSet<>();
+  private final Map<Node, Node> widened = new HashMap<>();
 
-  Invocation(
-      Builder b,
-      KnownValues known,
-      StoredTensors stored,
-      int opset,
-      NodeProto proto,
-      List<Optional<Node>> operands,
-      Set<String> usedTensors) {
-    this.b = b;
-    this.known = known;
-    this.stored = stored;
-    this.opset = opset;
+  Invocation(Scope scope, NodeProto proto, List<Value> operands, Set<String> usedTensors) {
+    this.scope = scope;
     this.proto = proto;
     this.operands = operands;
     this.usedTensors = usedTensors;
   }
 
-  List<Node> translate() {
-    List<Node> results = Operations.get(proto.getOpType()).apply(b, this);
+  List<Value> translate() {
+    List<Value> results = Operations.get(OnnxFile.operation(proto)).apply(scope.b, this);
+    disregard("consumed_inputs"); // A hint on memory, before opset 6.
     for (AttributeProto attribute : proto.getAttributeList()) {
       if (!askedAttributes.contains(attribute.getName())) {
         throw unsupported(
-            "attribute '%s' is not supported in opset %d", attribute.getName(), opset);
+            "attribute '%s' is not supported in opset %d", attribute.getName(), context().opset);
       }
     }
     for (int i = 0; i < operands.size(); i++) {
-      require(operands.get(i).isEmpty() || askedInputs.contains(i), "input %d is one too many", i);
+      require(
+          operands.get(i).equals(ABSENT) || askedInputs.contains(i), "input %d is one too many", i);
     }
     for (int i = results.size(); i < outputCount(); i++) {
       if (uses(i)) {
@@ -89,13 +89,73 @@ final class Invocation {
     return results;
   }
 
+  /** Another operation, with this node's attributes, on these inputs. Null leaves one out. */
+  Node as(String operation, Node... inputs) {
+    List<Value> values =
+        Arrays.stream(inputs).map(x -> x == null ? ABSENT : new Value.Single(x)).toList();
+    return as(operation, values).get(0).tensor();
+  }
+
+  List<Value> as(String operation, List<Value> inputs) {
+    Invocation other = new Invocation(scope, proto, inputs, usedTensors);
+    List<Value> results = Operations.get(operation).apply(scope.b, other);
+    askedAttributes.addAll(other.askedAttributes);
+    return results;
+  }
+
+  /** The f32 results in the type of the first float input, if that has 16 bits. */
+  List<Node> narrowed(List<Node> results) {
+    List<Node> inputs = Value.flatten(operands);
+    if (!inputs.isEmpty() && context().nibbles.contains(inputs.get(0))) {
+      context().nibbles.addAll(results.stream().filter(y -> y.dtype().bits() == 8).toList());
+    }
+    DType dtype = floatType();
+    return results.stream()
+        .map(y -> dtype.isHalf() && y.dtype() == F32 ? narrowed(y, dtype) : y)
+        .toList();
+  }
+
+  /** The type of the first float input, as the file has it. */
+  DType floatType() {
+    return Value.flatten(operands).stream()
+        .map(Node::dtype)
+        .filter(DType::isFloat)
+        .findFirst()
+        .orElse(F32);
+  }
+
+  /** A result in its type. Only control flow and the model's outputs see it rounded to 16 bits. */
+  Node narrowed(Node y, DType dtype) {
+    Node narrow = scope.b.convert(y, dtype);
+    if (dtype.isHalf() && y.dtype() == F32) {
+      context().unrounded.put(narrow, y);
+    }
+    return narrow;
+  }
+
+  NodeProto proto() {
+    return proto;
+  }
+
+  Scope scope() {
+    return scope;
+  }
+
+  Context context() {
+    return scope.context;
+  }
+
   KnownValues known() {
-    return known;
+    return scope.known;
+  }
+
+  MeasuredSizes measured() {
+    return scope.measured;
   }
 
   /** Whether the file's opset is this one or a later one. */
   boolean since(int version) {
-    return opset >= version;
+    return context().opset >= version;
   }
 
   int outputCount() {
@@ -109,9 +169,46 @@ final class Invocation {
         && usedTensors.contains(proto.getOutput(output));
   }
 
-  Optional<Node> optional(int index) {
+  int inputCount() {
+    return operands.size();
+  }
+
+  /** An input as it is. */
+  Value value(int index) {
     askedInputs.add(index);
-    return index < operands.size() ? operands.get(index) : Optional.empty();
+    return index < operands.size() ? operands.get(index) : ABSENT;
+  }
+
+  /** The inputs from this one on. */
+  List<Value> values(int first) {
+    return IntStream.range(first, operands.size()).mapToObj(this::value).toList();
+  }
+
+  /** An input's element type in the file. */
+  DType dtype(int index) {
+    input(index);
+    return value(index).tensor().dtype();
+  }
+
+  /** A tensor, with 16-bit floats as f32. */
+  Optional<Node> optional(int index) {
+    return Optional.of(value(index)).filter(x -> !x.equals(ABSENT)).map(x -> widened(x.tensor()));
+  }
+
+  Node widened(Node x) {
+    if (!x.dtype().isHalf()) {
+      return x;
+    }
+    return context().unrounded.containsKey(x)
+        ? context().unrounded.get(x)
+        : widened.computeIfAbsent(x, half -> scope.b.convert(half, F32));
+  }
+
+  /** Refuses the node if it has this input. */
+  void refuse(int index, String name) {
+    if (optional(index).isPresent()) {
+      throw unsupported("the input '%s' is not supported", name);
+    }
   }
 
   Node input(int index) {
@@ -137,24 +234,52 @@ final class Invocation {
 
   /** An optional input of one element, as a scalar. */
   Optional<Node> scalar(int index) {
-    return optional(index).map(x -> b.reshape(x, List.of()));
+    return optional(index).map(x -> scope.b.reshape(x, List.of()));
   }
 
   /** The elements of an input that decides a shape. */
   List<Ratio> numbers(int index) {
-    return known
-        .numbers(input(index))
-        .orElseThrow(
-            () ->
-                unsupported(
-                    "input %d decides a shape, but does not follow exactly from constants and the"
-                        + " sizes of the model's inputs",
-                    index));
+    return numbers(index, Optional.empty());
   }
 
   List<Dim> sizes(int index) {
+    return sizes(index, Optional.empty());
+  }
+
+  /** Sizes that cannot exceed a limit, and so may be computed from anything. */
+  List<Dim> sizes(int index, Dim limit) {
+    return sizes(index, Optional.of(limit));
+  }
+
+  private List<Dim> sizes(int index, Optional<Dim> limit) {
     require(input(index).dtype().isInteger(), "input %d must hold integers", index);
-    return numbers(index).stream().map(Ratio::numerator).toList();
+    return numbers(index, limit).stream().map(Ratio::numerator).toList();
+  }
+
+  private List<Ratio> numbers(int index, Optional<Dim> limit) {
+    Node x = input(index);
+    Supplier<ModelException> refusal =
+        () ->
+            unsupported(
+                "input %d decides a shape, but neither it nor a limit on it follows exactly from"
+                    + " constants and the sizes of the model's inputs",
+                index);
+    if (known().numbers(x).isPresent()) {
+      return known().numbers(x).get();
+    }
+    if (!x.dtype().isInteger() || !x.type().isStatic() || x.type().count().value() > MAX_MEASURED) {
+      throw refusal.get();
+    }
+    return IntStream.range(0, (int) x.type().count().value())
+        .mapToObj(i -> Ratio.of(measured().size(x, i, limit).orElseThrow(refusal)))
+        .toList();
+  }
+
+  /** The elements of an input that cannot vary between calls. */
+  Tensor constant(int index) {
+    return known()
+        .constant(input(index))
+        .orElseThrow(() -> unsupported("input %d must be constant", index));
   }
 
   /** Sizes that were an attribute until an opset made them an input. */
@@ -168,7 +293,7 @@ final class Invocation {
   Optional<List<Long>> constants(String attribute, int version, int index) {
     Optional<List<Dim>> sizes = sizes(attribute, version, index);
     if (sizes.isPresent() && !sizes.get().stream().allMatch(Dim::isConstant)) {
-      throw unsupported("'%s' must be constant, but is %s", attribute, sizes.get());
+      throw unsupported("'%s' must be constant", attribute);
     }
     return sizes.map(values -> values.stream().map(Dim::value).toList());
   }
@@ -211,8 +336,12 @@ final class Invocation {
     return attribute(name, Kind.FLOATS).map(AttributeProto::getFloatsList);
   }
 
-  Optional<Tensor> tensor(String name) {
-    return attribute(name, Kind.TENSOR).map(attribute -> stored.read(attribute.getT()));
+  Optional<Node> tensor(String name) {
+    return attribute(name, Kind.TENSOR).map(attribute -> scope.constant(attribute.getT()));
+  }
+
+  GraphProto graph(String name) {
+    return required(name, attribute(name, Kind.GRAPH)).getG();
   }
 
   Optional<String> text(String name) {

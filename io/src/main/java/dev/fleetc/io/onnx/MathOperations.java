@@ -38,6 +38,7 @@ import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Products;
 import dev.fleetc.io.blocks.Ratio;
+import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Trigonometry;
 import java.util.List;
 import java.util.Map;
@@ -70,8 +71,8 @@ final class MathOperations {
             n.flag("fmod", false)
                 ? Arithmetic.remainder(b, n.input(0), n.input(1))
                 : Arithmetic.floorMod(b, n.input(0), n.input(1)));
-    table.add("Cast", (b, n) -> cast(b, n, ElementTypes.of(required("to", n.integer("to")))));
-    table.add("CastLike", (b, n) -> cast(b, n, n.input(1).dtype()));
+    table.addTyped("Cast", (b, n) -> cast(b, n, ElementTypes.of(required("to", n.integer("to")))));
+    table.addTyped("CastLike", (b, n) -> cast(b, n, n.dtype(1)));
 
     table.family("Trigonometry");
     direct(table, Map.of("Sin", SIN, "Cos", COS));
@@ -116,8 +117,21 @@ final class MathOperations {
                     b.map(
                         function,
                         IntStream.range(0, function.arity())
-                            .mapToObj(n::input)
+                            .mapToObj(i -> i == 1 ? second(b, n) : n.input(i))
                             .toArray(Node[]::new))));
+  }
+
+  /** Before opset 7, attributes say along which axis the second input broadcasts. */
+  private static Node second(Builder b, Invocation n) {
+    Node y = n.input(1);
+    if (n.since(7)) {
+      return y;
+    }
+    n.disregard("broadcast");
+    int rank = n.input(0).rank();
+    return n.integer("axis")
+        .map(axis -> Shapes.along(b, y, Shapes.axis(axis, rank), rank))
+        .orElse(y);
   }
 
   private static Node combine(Builder b, ScalarFn function, List<Node> operands) {
@@ -126,7 +140,7 @@ final class MathOperations {
 
   private static Node cast(Builder b, Invocation n, DType to) {
     n.disregard("saturate", "round_mode"); // They concern 8-bit floats alone.
-    return b.convert(n.input(0), to);
+    return n.dtype(0) == to && to.isHalf() ? n.value(0).tensor() : b.convert(n.input(0), to);
   }
 
   private static Node detect(Builder b, Invocation n, String attribute, double value) {
@@ -160,6 +174,7 @@ final class MathOperations {
     Node product = b.dot(matrix(b, n, 0, "transA"), matrix(b, n, 1, "transB"));
     Node y = Arithmetic.scaled(b, product, n.real("alpha", 1));
     double beta = n.real("beta", 1);
+    n.disregard("broadcast"); // Before opset 7 it allowed what is now always allowed.
     return n.optional(2)
         .filter(c -> beta != 0)
         .map(c -> b.map(ADD, y, b.broadcast(Arithmetic.scaled(b, c, beta), y.dims())))

@@ -11,6 +11,7 @@ import static dev.fleetc.io.onnx.Invocation.require;
 import static dev.fleetc.io.onnx.Invocation.unsupported;
 
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Normalizations;
@@ -27,8 +28,9 @@ final class NormalizationOperations {
   static void addTo(Operations table) {
     table.family("Normalizations");
     table.add("BatchNormalization", NormalizationOperations::batch);
-    table.addMany("LayerNormalization", NormalizationOperations::layer);
-    table.add("RMSNormalization", NormalizationOperations::rms);
+    table.addStructure("LayerNormalization", (b, n) -> Value.of(layer(b, n)));
+    table.addTyped("RMSNormalization", (b, n) -> n.narrowed(rms(b, n), n.dtype(1)));
+    table.addTyped("SimplifiedLayerNormalization", (b, n) -> n.narrowed(rms(b, n), n.dtype(1)));
     table.add("InstanceNormalization", NormalizationOperations::instance);
     table.add("GroupNormalization", NormalizationOperations::group);
     table.add("LpNormalization", NormalizationOperations::unitNorm);
@@ -38,7 +40,7 @@ final class NormalizationOperations {
   }
 
   private static Node batch(Builder b, Invocation n) {
-    if (n.flag("training_mode", false) || n.outputCount() > 1) {
+    if (n.flag("training_mode", false) || n.outputCount() > 1 || !n.flag("is_test", n.since(7))) {
       throw unsupported("training mode is not supported");
     }
     // Where spatial is 0, the statistics have more axes, and line up in the same way.
@@ -62,12 +64,16 @@ final class NormalizationOperations {
     Node x = stashed(b, n);
     List<Integer> axes = Shapes.axesFrom(n.axis(-1, x.rank()), x);
     Node scaled = scale(b, n, Normalizations.standardize(b, x, axes, epsilon(n)));
-    Node y = n.optional(2).map(c -> b.map(ADD, scaled, b.broadcast(c, x.dims()))).orElse(scaled);
+    Node y =
+        n.narrowed(
+            n.optional(2).map(c -> b.map(ADD, scaled, b.broadcast(c, x.dims()))).orElse(scaled),
+            n.dtype(0));
     if (!n.uses(1) && !n.uses(2)) {
       return List.of(y);
     }
     Node mean = b.mean(x, axes);
-    return List.of(y, mean, Normalizations.inverseRms(b, b.map(SUB, x, mean), axes, epsilon(n)));
+    Node inverse = Normalizations.inverseRms(b, b.map(SUB, x, mean), axes, epsilon(n));
+    return List.of(y, n.narrowed(mean, stashType(n)), n.narrowed(inverse, stashType(n)));
   }
 
   private static Node rms(Builder b, Invocation n) {
@@ -122,7 +128,8 @@ final class NormalizationOperations {
 
   private static List<Node> dropout(Builder b, Invocation n) {
     n.disregard("ratio", "seed");
-    if (n.optional(2).isPresent() && !isZero(n, 2) && !isZero(n, 1)) {
+    if (!n.flag("is_test", n.since(7))
+        || (n.optional(2).isPresent() && !isZero(n, 2) && !isZero(n, 1))) {
       throw unsupported("training mode is not supported");
     }
     n.optional(1);
@@ -143,7 +150,11 @@ final class NormalizationOperations {
 
   /** The input, in the element type that the statistics are computed in. */
   private static Node stashed(Builder b, Invocation n) {
-    return b.convert(n.input(0), ElementTypes.of(n.integer("stash_type", F32.code())));
+    return b.convert(n.input(0), stashType(n).isHalf() ? F32 : stashType(n));
+  }
+
+  private static DType stashType(Invocation n) {
+    return ElementTypes.of(n.integer("stash_type", F32.code()));
   }
 
   private static Node scale(Builder b, Invocation n, Node y) {

@@ -13,19 +13,17 @@ import dev.fleetc.io.onnx.proto.GraphProto;
 import dev.fleetc.io.onnx.proto.ModelProto;
 import dev.fleetc.io.onnx.proto.NodeProto;
 import dev.fleetc.io.onnx.proto.OperatorSetId;
+import dev.fleetc.io.onnx.proto.ValueInfoProto;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
-import java.util.ArrayDeque;
-import java.util.ArrayList;
-import java.util.Deque;
 import java.util.List;
 import java.util.stream.Stream;
 
 /** A parsed file. Its tensors' bytes stay in a mapping of it, off the heap. */
 record OnnxFile(GraphProto graph, long opset) {
-  static final int OLDEST_OPSET = 7;
+  static final int OLDEST_OPSET = 1;
   static final int NEWEST_OPSET = 25;
 
   /** Writers put the fields in order, and the first is the number ir_version. */
@@ -45,13 +43,16 @@ record OnnxFile(GraphProto graph, long opset) {
     if (!model.hasGraph() || model.getOpsetImportCount() == 0) {
       throw malformed(bytes, "truncated: it has no " + (model.hasGraph() ? "opset" : "graph"));
     }
+    // A graph of nothing but calls, or of another domain's operations, need not name a version.
     long opset =
-        model.getOpsetImportList().stream()
+        Stream.concat(
+                model.getOpsetImportList().stream(),
+                model.getFunctionsList().stream().flatMap(f -> f.getOpsetImportList().stream()))
             .filter(set -> isStandard(set.getDomain()))
             .mapToLong(OperatorSetId::getVersion)
-            .max()
+            .findFirst()
             .orElse(0);
-    return new OnnxFile(model.getGraph(), opset);
+    return new OnnxFile(Functions.inline(model), opset);
   }
 
   static boolean isStandard(String domain) {
@@ -74,24 +75,24 @@ record OnnxFile(GraphProto graph, long opset) {
     return "node '" + name(node) + "'";
   }
 
-  /** The bodies of a node's branches and loops, at any depth. */
-  static List<GraphProto> subgraphs(NodeProto node) {
-    List<GraphProto> found = new ArrayList<>();
-    for (Deque<NodeProto> pending = new ArrayDeque<>(List.of(node)); !pending.isEmpty(); ) {
-      for (AttributeProto attribute : pending.pop().getAttributeList()) {
-        if (attribute.hasG()) {
-          found.add(attribute.getG());
-          pending.addAll(attribute.getG().getNodeList());
-        }
-      }
-    }
-    return found;
+  static String placeAndOperation(NodeProto node) {
+    return place(node) + " (" + node.getOpType() + ")";
+  }
+
+  static List<String> names(List<ValueInfoProto> values) {
+    return values.stream().map(ValueInfoProto::getName).toList();
+  }
+
+  /** A node's own branches or body. */
+  static Stream<GraphProto> graphs(NodeProto node) {
+    return node.getAttributeList().stream().filter(AttributeProto::hasG).map(AttributeProto::getG);
   }
 
   /** The node itself, and all nodes inside it. */
   static Stream<NodeProto> withInner(NodeProto node) {
     return Stream.concat(
-        Stream.of(node), subgraphs(node).stream().flatMap(graph -> graph.getNodeList().stream()));
+        Stream.of(node),
+        graphs(node).flatMap(graph -> graph.getNodeList().stream()).flatMap(OnnxFile::withInner));
   }
 
   private static ModelProto parse(ByteBuffer bytes) throws IOException {

@@ -1,5 +1,6 @@
 package dev.fleetc.io.onnx;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.io.importer.Inspection;
 import dev.fleetc.io.importer.ModelImporter;
@@ -8,12 +9,17 @@ import dev.fleetc.io.importer.Overrides;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 
 /** Imports ONNX files. docs/onnx.md says what it reads. */
 public final class OnnxImporter implements ModelImporter {
   /** The name of an ONNX model's one signature. */
   static final String SIGNATURE = "main";
+
+  /** How many ifs get a try with their other branch. */
+  private static final int MAX_RETRIES = 8;
 
   @Override
   public String format() {
@@ -29,7 +35,7 @@ public final class OnnxImporter implements ModelImporter {
   public Inspection inspect(ModelSource source, Overrides overrides) throws IOException {
     OnnxFile file = OnnxFile.read(source.file());
     try {
-      GraphImport graph = new GraphImport(file, overrides, new StoredTensors(source.sideFiles()));
+      GraphImport graph = fitting(file, overrides, new StoredTensors(source.sideFiles()));
       Optional<Model> model = graph.model();
       return new Inspection(
           format() + ", opset " + file.opset(),
@@ -37,9 +43,24 @@ public final class OnnxImporter implements ModelImporter {
           Survey.operations(file.graph()),
           Survey.weightBytes(file.graph()),
           graph.problems(),
-          model);
+          model,
+          Map.of(),
+          graph.notes());
     } catch (UncheckedIOException e) {
       throw e.getCause();
     }
+  }
+
+  /** Where an if's branches differ in rank, only what follows tells which of them is meant. */
+  private static GraphImport fitting(OnnxFile file, Overrides overrides, StoredTensors stored) {
+    GraphImport first = new GraphImport(file, overrides, stored, Set.of());
+    return first.problems().isEmpty()
+        ? first
+        : Lists.reverse(first.guesses()).stream()
+            .limit(MAX_RETRIES)
+            .map(guess -> new GraphImport(file, overrides, stored, Set.of(guess)))
+            .filter(other -> other.problems().isEmpty())
+            .findFirst()
+            .orElse(first);
   }
 }

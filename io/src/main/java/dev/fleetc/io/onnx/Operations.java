@@ -21,6 +21,15 @@ final class Operations {
     List<Node> apply(Builder b, Invocation n);
   }
 
+  /** The same for an operation that deals in sequences, or passes values on as they are. */
+  @FunctionalInterface
+  interface Structure {
+    List<Value> apply(Builder b, Invocation n);
+  }
+
+  /** The prefix of ONNX Runtime's own operations. */
+  static final String MICROSOFT = "com.microsoft.";
+
   private static final Operations ALL = new Operations();
 
   static {
@@ -35,9 +44,14 @@ final class Operations {
     SourceOperations.addTo(ALL);
     ResizeOperations.addTo(ALL);
     RecurrentOperations.addTo(ALL);
+    Conditionals.addTo(ALL);
+    Loops.addTo(ALL);
+    Scans.addTo(ALL);
+    SequenceOperations.addTo(ALL);
+    QuantizedOperations.addTo(ALL);
   }
 
-  private final Map<String, Translation> translations = new HashMap<>();
+  private final Map<String, Structure> translations = new HashMap<>();
   private final Map<String, List<String>> families = new LinkedHashMap<>();
   private List<String> family = new ArrayList<>();
 
@@ -47,7 +61,7 @@ final class Operations {
     return ALL.translations.containsKey(name);
   }
 
-  static Translation get(String name) {
+  static Structure get(String name) {
     return ALL.translations.get(name);
   }
 
@@ -61,7 +75,17 @@ final class Operations {
     family = families.computeIfAbsent(title, unused -> new ArrayList<>());
   }
 
+  /** 16-bit floats are computed in f32, and the results take the type of the first float input. */
   void addMany(String name, Translation translation) {
+    addStructure(name, (b, n) -> Value.of(n.narrowed(translation.apply(b, n))));
+  }
+
+  /** An operation that gives its results their element types itself. */
+  void addTyped(String name, BiFunction<Builder, Invocation, Node> translation) {
+    addStructure(name, (b, n) -> List.of(new Value.Single(translation.apply(b, n))));
+  }
+
+  void addStructure(String name, Structure translation) {
     Verify.verify(translations.put(name, translation) == null, "%s has two rows", name);
     family.add(name);
   }

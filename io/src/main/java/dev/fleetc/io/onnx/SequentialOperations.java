@@ -69,7 +69,7 @@ final class SequentialOperations {
   private static List<Node> topK(Builder b, Invocation n) {
     Node x = n.input(0);
     int axis = n.axis(-1, x.rank());
-    Dim k = n.since(10) ? counted("K", n.sizes(1), 1).get(0) : Dim.of(n.count("k"));
+    Dim k = n.since(10) ? counted("K", n.sizes(1, x.dim(axis)), 1).get(0) : Dim.of(n.count("k"));
     b.requireAtLeast(k, Dim.ZERO);
     b.requireAtLeast(x.dim(axis), k);
     n.disregard("sorted"); // Without it any order is right.

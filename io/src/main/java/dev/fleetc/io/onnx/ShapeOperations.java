@@ -28,7 +28,7 @@ final class ShapeOperations {
 
   static void addTo(Operations table) {
     table.family("Shapes");
-    table.unary("Identity", (b, x) -> x);
+    table.addStructure("Identity", ShapeOperations::identity);
     table.add("Reshape", ShapeOperations::reshape);
     table.add("Flatten", ShapeOperations::flatten);
     table.add("Squeeze", ShapeOperations::squeeze);
@@ -52,9 +52,16 @@ final class ShapeOperations {
         "SpaceToDepth", (b, n) -> Shapes.spaceToDepth(b, n.input(0, 4, 4), n.count("blocksize")));
   }
 
+  private static List<Value> identity(Builder b, Invocation n) {
+    require(n.inputCount() > 0, "input 0 is missing");
+    return List.of(n.value(0));
+  }
+
   private static Node reshape(Builder b, Invocation n) {
     Node x = n.input(0);
-    List<Dim> sizes = new ArrayList<>(n.sizes(1));
+    Dim limit = Dim.product(x.dims().stream().map(size -> size.max(Dim.ONE)).toList());
+    List<Dim> sizes =
+        new ArrayList<>(n.since(5) ? n.sizes(1, limit) : required("shape", n.sizes("shape", 5, 1)));
     Limits.checkRank(sizes.size());
     boolean zeroCopies = !n.flag("allowzero", false);
     for (int axis = 0; axis < sizes.size(); axis++) {

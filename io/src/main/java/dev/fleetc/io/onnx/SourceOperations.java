@@ -32,31 +32,31 @@ final class SourceOperations {
 
   static void addTo(Operations table) {
     table.family("Constants and sizes");
-    table.add("Constant", (b, n) -> b.constant(constant(n)));
-    table.add("ConstantOfShape", SourceOperations::filled);
+    table.addTyped("Constant", SourceOperations::constant);
+    table.addTyped("ConstantOfShape", SourceOperations::filled);
     table.add("Shape", SourceOperations::shape);
     table.add(
         "Size",
         (b, n) -> b.reshape(n.known().shape(List.of(n.input(0).type().count())), List.of()));
     table.add("Range", SourceOperations::range);
-    table.add("EyeLike", SourceOperations::eye);
-    table.add("OneHot", SourceOperations::oneHot);
+    table.addTyped("EyeLike", SourceOperations::eye);
+    table.addTyped("OneHot", (b, n) -> n.narrowed(oneHot(b, n), n.dtype(2)));
   }
 
   static Tensor floats(List<Float> values) {
     return Tensor.ofDoubles(Type.of(F32, values.size()), values::get);
   }
 
-  private static Tensor constant(Invocation n) {
-    List<Tensor> values =
+  private static Node constant(Builder b, Invocation n) {
+    Stream<Node> listed =
         Stream.of(
-                n.tensor("value"),
                 n.real("value_float").map(value -> Tensor.scalar(F32, value)),
                 n.reals("value_floats").map(SourceOperations::floats),
                 n.integer("value_int").map(value -> Tensor.ofLongs(Type.of(I64), i -> value)),
                 n.integers("value_ints").map(v -> Tensor.ofLongs(Type.of(I64, v.size()), v::get)))
             .flatMap(Optional::stream)
-            .toList();
+            .map(b::constant);
+    List<Node> values = Stream.concat(n.tensor("value").stream(), listed).toList();
     if (values.size() != 1) {
       throw unsupported("it must have one dense, numeric value");
     }
@@ -67,8 +67,8 @@ final class SourceOperations {
     List<Dim> sizes = n.sizes(0);
     Limits.checkRank(sizes.size());
     sizes.forEach(size -> b.requireAtLeast(size, Dim.ZERO));
-    Tensor value = n.tensor("value").orElse(Tensor.scalar(F32, 0));
-    return b.broadcast(b.constant(value.reshape(Type.of(value.dtype()))), sizes);
+    Node value = b.reshape(n.tensor("value").orElseGet(() -> b.scalar(F32, 0)), List.of());
+    return n.narrowed(b.broadcast(n.known().fold(n.widened(value)), sizes), value.dtype());
   }
 
   private static Node shape(Builder b, Invocation n) {
@@ -86,8 +86,12 @@ final class SourceOperations {
       throw unsupported("'delta' must be constant");
     }
     require(step.value() != 0, "'delta' is 0");
-    Ratio first = n.numbers(0).get(0);
-    Ratio limit = counted("limit", n.numbers(1), 1).get(0);
+    Optional<Dim> distance =
+        n.known().numbers(start).isPresent() || start.dtype().isFloat()
+            ? Optional.empty()
+            : n.measured().distance(start, required("limit", n.scalar(1)), 0);
+    Ratio first = distance.isPresent() ? Ratio.of(Dim.ZERO) : n.numbers(0).get(0);
+    Ratio limit = distance.map(Ratio::of).orElseGet(() -> counted("limit", n.numbers(1), 1).get(0));
     Dim count;
     if (start.dtype().isFloat() && first.isConstant() && limit.isConstant()) {
       count = Dim.of((long) Math.ceil((limit.value() - first.value()) / step.value()));
@@ -97,7 +101,7 @@ final class SourceOperations {
     Dim size = n.known().isNatural(count) ? count : count.max(Dim.ZERO);
     Node steps = b.convert(Shapes.positions(b, size), start.dtype());
     Node offsets = step.value() == 1 ? steps : b.map(MUL, steps, delta);
-    return first.numerator().is(0) ? offsets : b.map(ADD, offsets, start);
+    return distance.isEmpty() && first.numerator().is(0) ? offsets : b.map(ADD, offsets, start);
   }
 
   private static Node eye(Builder b, Invocation n) {
@@ -105,7 +109,7 @@ final class SourceOperations {
     Node diagonal = b.map(SUB, b.iota(x.dims(), 1), b.iota(x.dims(), 0));
     return b.convert(
         b.map(EQ, diagonal, b.size(Dim.of(n.integer("k", 0)))),
-        n.integer("dtype").map(ElementTypes::of).orElse(x.dtype()));
+        n.integer("dtype").map(ElementTypes::of).orElse(n.dtype(0)));
   }
 
   private static Node oneHot(Builder b, Invocation n) {

@@ -3,6 +3,12 @@ package dev.fleetc.io.onnx;
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.MISSING_FILE;
 import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.compiler.ir.DType.F64;
+import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.DType.U32;
+import static dev.fleetc.compiler.ir.DType.U64;
+import static dev.fleetc.compiler.ir.DType.U8;
 
 import com.google.common.base.Splitter;
 import com.google.common.math.LongMath;
@@ -40,17 +46,24 @@ final class StoredTensors {
   /** A failure of the store is an {@link UncheckedIOException}. */
   Tensor read(TensorProto proto) {
     Limits.checkRank(proto.getDimsCount());
-    Type type = Type.of(ElementTypes.of(proto.getDataType()), Longs.toArray(proto.getDimsList()));
-    int bytes = Tensor.byteCount(type);
-    Tensor tensor;
-    if (proto.getDataLocation() == EXTERNAL) {
-      tensor = Tensor.wrap(type, external(proto, bytes));
-    } else if (proto.hasRawData()) {
-      tensor = Tensor.wrap(type, proto.getRawData().asReadOnlyByteBuffer());
-    } else {
-      tensor = listed(proto, type, bytes / type.dtype().bytes());
+    Type type = Type.of(ElementTypes.held(proto.getDataType()), Longs.toArray(proto.getDimsList()));
+    if (ElementTypes.isNibble(proto.getDataType())) {
+      Tensor pairs = stored(proto, Type.of(U8, (Tensor.byteCount(type) + 1) / 2));
+      int sign = type.dtype().isSigned() ? 8 : 0;
+      return Tensor.ofBits(type, i -> (((pairs.bits(i / 2) >> (i % 2 * 4)) & 15) ^ sign) - sign);
     }
+    Tensor tensor = stored(proto, type);
     return type.dtype() == BOOL ? Tensor.ofBits(type, i -> Math.min(1, tensor.bits(i))) : tensor;
+  }
+
+  private Tensor stored(TensorProto proto, Type type) {
+    int bytes = Tensor.byteCount(type);
+    if (proto.getDataLocation() == EXTERNAL) {
+      return Tensor.wrap(type, external(proto, bytes));
+    }
+    return proto.hasRawData()
+        ? Tensor.wrap(type, proto.getRawData().asReadOnlyByteBuffer())
+        : listed(proto, type, bytes / type.dtype().bytes());
   }
 
   /** How many bytes the elements take, as far as the tensor's record says. */
@@ -76,9 +89,10 @@ final class StoredTensors {
       throw ModelException.of(
           INVALID_MODEL, "%s needs %d elements, but has %d", type, count, values.size());
     }
-    return type.dtype().isFloat()
+    // A 16-bit float is listed as its bits.
+    return type.dtype().isFloat() && !type.dtype().isHalf()
         ? Tensor.ofDoubles(type, i -> values.get(i).doubleValue())
-        : Tensor.ofLongs(type, i -> values.get(i).longValue());
+        : Tensor.ofBits(type, i -> values.get(i).longValue());
   }
 
   private ByteBuffer external(TensorProto proto, int bytes) {

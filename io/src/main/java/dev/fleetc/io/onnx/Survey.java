@@ -48,7 +48,7 @@ final class Survey {
     for (TensorProto tensor : file.graph().getInitializerList()) {
       if (used.contains(tensor.getName())) {
         problems.attempt(
-            "tensor '" + tensor.getName() + "'", () -> ElementTypes.of(tensor.getDataType()));
+            "tensor '" + tensor.getName() + "'", () -> ElementTypes.held(tensor.getDataType()));
       }
     }
     return readable;
@@ -56,8 +56,12 @@ final class Survey {
 
   /** Whether {@link #report} has nothing against the node. */
   static boolean accepts(NodeProto node) {
-    return Operations.has(OnnxFile.operation(node))
-        && elementTypes(node).allMatch(code -> DType.ofCode(Ints.saturatedCast(code)).isPresent());
+    return OnnxFile.withInner(node)
+        .allMatch(
+            inner ->
+                Operations.has(OnnxFile.operation(inner))
+                    && elementTypes(inner)
+                        .allMatch(code -> DType.ofCode(Ints.saturatedCast(code)).isPresent()));
   }
 
   /** How many nodes the whole file has of each operation. */
@@ -82,6 +86,7 @@ final class Survey {
   /** The element types that a node's attributes bring into the graph. */
   private static LongStream elementTypes(NodeProto node) {
     return node.getAttributeList().stream()
+        .filter(a -> !(a.hasT() && ElementTypes.isNibble(a.getT().getDataType())))
         .filter(a -> a.hasT() || (node.getOpType().equals("Cast") && a.getName().equals("to")))
         .mapToLong(a -> a.hasT() ? a.getT().getDataType() : a.getI());
   }

@@ -84,7 +84,26 @@ final class Topology {
 
   /** The tensors that a node reads, itself or from inside its subgraphs. */
   static Stream<String> reads(NodeProto node) {
-    return OnnxFile.withInner(node).flatMap(inner -> inner.getInputList().stream());
+    return Stream.concat(
+            node.getInputList().stream(), OnnxFile.graphs(node).flatMap(Topology::free))
+        .filter(name -> !name.isEmpty());
+  }
+
+  /** The outputs, and all that the nodes read. */
+  static Set<String> used(List<NodeProto> nodes, List<String> outputs) {
+    return Stream.concat(outputs.stream(), nodes.stream().flatMap(Topology::reads))
+        .collect(Collectors.toSet());
+  }
+
+  /** What a subgraph takes from the graphs around it. */
+  private static Stream<String> free(GraphProto graph) {
+    Set<String> own = new HashSet<>(OnnxFile.names(graph.getInputList()));
+    graph.getInitializerList().forEach(tensor -> own.add(tensor.getName()));
+    graph.getNodeList().forEach(node -> own.addAll(node.getOutputList()));
+    return Stream.concat(
+            graph.getNodeList().stream().flatMap(Topology::reads),
+            OnnxFile.names(graph.getOutputList()).stream())
+        .filter(name -> !own.contains(name));
   }
 
   private Set<Integer> producersOf(Stream<String> tensors, Set<String> given) {

@@ -99,6 +99,22 @@ final class WindowOperations {
     return finish(b, n, y);
   }
 
+  static Node integerConvolution(Builder b, Invocation n) {
+    Node x = image(n);
+    Node filter = n.input(1, x.rank(), x.rank());
+    Node y =
+        IntegerSums.convolution(
+            b,
+            n.known(),
+            channelsLast(b, x),
+            channelsLast(b, filter),
+            n.optional(2),
+            n.optional(3),
+            Placement.of(n, kernel(n, filter)).over(x, false),
+            positive("group", n.integer("group", 1)));
+    return Shapes.moveAxis(b, y, y.rank() - 1, 1);
+  }
+
   private static Node transposedConvolution(Builder b, Invocation n) {
     Node x = image(n);
     int rank = x.rank() - 2;

@@ -39,10 +39,22 @@ final class Damage {
 
   static byte[] apply(OnnxModel model, Random random) {
     GraphProto.Builder graph = model.graph();
-    NodeProto.Builder node = graph.getNodeBuilder(random.nextInt(graph.getNodeCount()));
+    List<GraphProto.Builder> graphs = new ArrayList<>(List.of(graph));
+    for (NodeProto.Builder outer : graph.getNodeBuilderList()) {
+      outer.getAttributeBuilderList().stream()
+          .filter(a -> a.hasG())
+          .forEach(a -> graphs.add(a.getGBuilder()));
+    }
+    graph = any(graphs, random).orElseThrow();
+    NodeProto.Builder node =
+        any(graph.getNodeBuilderList(), random).orElseGet(graph::addNodeBuilder);
     long number = NUMBERS[random.nextInt(NUMBERS.length)];
     switch (random.nextInt(6)) {
-      case 0 -> node.setOpType(OPERATIONS.get(random.nextInt(OPERATIONS.size())));
+      case 0 -> {
+        String name = OPERATIONS.get(random.nextInt(OPERATIONS.size()));
+        int dot = name.lastIndexOf('.');
+        node.setDomain(name.substring(0, Math.max(0, dot))).setOpType(name.substring(dot + 1));
+      }
       case 1 ->
           any(node.getAttributeBuilderList(), random).ifPresent(a -> change(a, number, random));
       case 2 ->
@@ -72,6 +84,10 @@ final class Damage {
   }
 
   private static void change(TensorProto.Builder tensor, long number, Random random) {
+    if (ElementTypes.isNibble(tensor.getDataType())) {
+      tensor.addDims(number);
+      return;
+    }
     Type type = Type.of(ElementTypes.of(tensor.getDataType()), Longs.toArray(tensor.getDimsList()));
     Tensor old = Tensor.wrap(type, tensor.getRawData().asReadOnlyByteBuffer());
     int changed = random.nextInt(old.count() + 1);

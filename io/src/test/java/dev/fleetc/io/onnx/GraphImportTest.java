@@ -49,7 +49,7 @@ class GraphImportTest extends OnnxTest {
 
   @Test
   void cutsAwayWhatIsUnsupported() throws IOException {
-    OnnxModel model = OnnxModel.of("x: f32[9]; a = STFT(x); b = Relu(a); y = Unique(b)");
+    OnnxModel model = OnnxModel.of("x: f32[9]; a = Bernoulli(x); b = Relu(a); y = Multinomial(b)");
     Signature cut = load(model, new Overrides(Map.of("a", Dim.list(4)), List.of("b")));
     assertThat(cut.inputs()).containsExactly("a");
     assertThat(cut.outputs()).containsExactly("b");

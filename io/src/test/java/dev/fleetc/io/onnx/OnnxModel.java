@@ -5,12 +5,14 @@ import static dev.fleetc.compiler.ir.DType.I64;
 
 import com.google.common.base.Splitter;
 import com.google.common.collect.Iterables;
+import com.google.common.collect.Lists;
 import com.google.common.primitives.Longs;
 import com.google.protobuf.ByteString;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.onnx.proto.AttributeProto;
+import dev.fleetc.io.onnx.proto.FunctionProto;
 import dev.fleetc.io.onnx.proto.GraphProto;
 import dev.fleetc.io.onnx.proto.ModelProto;
 import dev.fleetc.io.onnx.proto.NodeProto;
@@ -21,7 +23,10 @@ import dev.fleetc.io.onnx.proto.ValueInfoProto;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
@@ -43,6 +48,10 @@ import java.util.regex.Pattern;
  * return y                                  by default, the last node's outputs
  * </pre>
  *
+ * <p>The statements between {@code graph body} and {@code end} make a graph, which an attribute
+ * names as {@code @body}. Those after {@code function local.Name} make a function in the same way,
+ * in which {@code $alpha} is the caller's attribute.
+ *
  * <p>An argument is a name, {@code _} for none, random weights, or a literal: {@code 2} and {@code
  * [1, 2]} are i64, {@code 0.5} and {@code [1.0, 2.0]} are f32, and {@code i32(1, 2)} has the type
  * named. Random floats lie between -1 and 1 and integers between -9 and 9, unless a range such as
@@ -58,11 +67,15 @@ public final class OnnxModel {
   private final GraphProto.Builder graph = GraphProto.newBuilder();
   private final Map<String, Tensor> samples = new LinkedHashMap<>();
   private final Set<String> domains = new LinkedHashSet<>(List.of(""));
+  private final Map<String, GraphProto> subgraphs = new HashMap<>();
+  private final List<FunctionProto> functions = new ArrayList<>();
   private final Random random;
+  private final String prefix;
   private int opset = 21;
 
-  private OnnxModel(long seed) {
-    random = new Random(seed);
+  private OnnxModel(Random random, String prefix) {
+    this.random = random;
+    this.prefix = prefix;
   }
 
   public static OnnxModel of(String text) {
@@ -71,12 +84,8 @@ public final class OnnxModel {
 
   /** Another seed gives other weights and samples: a retrained model. */
   public static OnnxModel of(String text, long seed) {
-    OnnxModel model = new OnnxModel(seed);
-    Splitter.onPattern("[;\n]").trimResults().omitEmptyStrings().split(text).forEach(model::add);
-    if (model.graph.getOutputCount() == 0) {
-      Iterables.getLast(model.graph.getNodeList()).getOutputList().forEach(model::addOutput);
-    }
-    return model;
+    return new OnnxModel(new Random(seed), "")
+        .read(Splitter.onPattern("[;\n]").trimResults().omitEmptyStrings().split(text).iterator());
   }
 
   /** A random value for each input, in order. */
@@ -95,6 +104,8 @@ public final class OnnxModel {
       model.addOpsetImport(
           OperatorSetId.newBuilder().setDomain(domain).setVersion(domain.isEmpty() ? opset : 1));
     }
+    functions.forEach(
+        f -> model.addFunctions(f.toBuilder().addAllOpsetImport(model.getOpsetImportList())));
     return model.build().toByteArray();
   }
 
@@ -102,6 +113,53 @@ public final class OnnxModel {
   public Path write(Path file) throws IOException {
     Files.createDirectories(file.getParent());
     return Files.write(file, bytes());
+  }
+
+  private OnnxModel read(Iterator<String> statements) {
+    while (statements.hasNext()) {
+      String statement = statements.next();
+      if (statement.equals("end")) {
+        break;
+      } else if (statement.matches("(graph|function) .*")) {
+        addBody(statement.substring(statement.indexOf(' ') + 1), statements);
+      } else {
+        add(statement);
+      }
+    }
+    if (graph.getOutputCount() == 0) {
+      Iterables.getLast(graph.getNodeList()).getOutputList().forEach(this::addOutput);
+    }
+    return this;
+  }
+
+  private void addBody(String name, Iterator<String> statements) {
+    OnnxModel body = new OnnxModel(random, name).read(statements);
+    domains.addAll(body.domains);
+    int dot = name.lastIndexOf('.');
+    if (dot < 0) {
+      subgraphs.put(name, body.graph.setName(name).build());
+      return;
+    }
+    FunctionProto.Builder function =
+        FunctionProto.newBuilder()
+            .setDomain(name.substring(0, dot))
+            .setName(name.substring(dot + 1))
+            .addAllInput(body.samples.keySet())
+            .addAllOutput(OnnxFile.names(body.graph.getOutputList()));
+    for (TensorProto tensor : body.graph.getInitializerList()) {
+      NodeProto.Builder constant = function.addNodeBuilder().setOpType("Constant");
+      constant
+          .addOutput(tensor.getName())
+          .addAttributeBuilder()
+          .setName("value")
+          .setType(4)
+          .setT(tensor);
+    }
+    body.graph.getNodeList().stream()
+        .flatMap(node -> node.getAttributeList().stream())
+        .filter(AttributeProto::hasRefAttrName)
+        .forEach(attribute -> function.addAttribute(attribute.getRefAttrName()));
+    functions.add(function.addAllNode(body.graph.getNodeList()).build());
   }
 
   private void add(String statement) {
@@ -118,9 +176,20 @@ public final class OnnxModel {
       if (node.matches() && dtype(node.group(1)).isEmpty()) {
         addNode(split(sides.get(0), ','), node);
       } else {
-        graph.addInitializer(proto(tensor(sides.get(1))).setName(sides.get(0)));
+        graph.addInitializer(stored(sides.get(1)).setName(sides.get(0)));
       }
     }
+  }
+
+  /** The types u4 and i4 are for random weights alone. */
+  private TensorProto.Builder stored(String text) {
+    if (!text.matches("[ui]4\\[.*")) {
+      return proto(tensor(text));
+    }
+    Tensor bytes = tensor("u8" + text.substring(2) + "~0..255");
+    return proto(bytes)
+        .setDataType(text.startsWith("u") ? 21 : 22)
+        .setRawData(ByteString.copyFrom(bytes.bytes(), (bytes.count() + 1) / 2));
   }
 
   private void addOutput(String name) {
@@ -156,19 +225,18 @@ public final class OnnxModel {
             .setName(outputs.get(0))
             .setDomain(call.group(1).substring(0, Math.max(0, dot)))
             .setOpType(call.group(1).substring(dot + 1))
-            .addAllOutput(outputs);
+            .addAllOutput(Lists.transform(outputs, name -> name.equals("_") ? "" : name));
     domains.add(node.getDomain());
     for (String argument : split(call.group(2), ',')) {
       if (argument.equals("_") || NAME.matcher(argument).matches()) {
         node.addInput(argument.equals("_") ? "" : argument);
       } else {
-        node.addInput("const" + graph.getInitializerCount());
-        graph.addInitializer(
-            proto(tensor(argument)).setName(Iterables.getLast(node.getInputList())));
+        node.addInput(prefix + "const" + graph.getInitializerCount());
+        graph.addInitializer(stored(argument).setName(Iterables.getLast(node.getInputList())));
       }
     }
     for (String attribute : split(call.group(3) == null ? "" : call.group(3), ' ')) {
-      List<String> sides = Splitter.on('=').splitToList(attribute);
+      List<String> sides = Splitter.on('=').limit(2).splitToList(attribute);
       node.addAttribute(attribute(sides.get(1)).setName(sides.get(0)));
     }
     graph.addNode(node);
@@ -176,8 +244,14 @@ public final class OnnxModel {
 
   private AttributeProto.Builder attribute(String text) {
     AttributeProto.Builder attribute = AttributeProto.newBuilder();
-    if (NAME.matcher(text).matches()) {
-      return attribute.setType(3).setS(text);
+    if (text.startsWith("@")) {
+      return attribute.setType(5).setG(subgraphs.get(text.substring(1)));
+    }
+    if (text.startsWith("$")) {
+      return attribute.setType(1).setRefAttrName(text.substring(1));
+    }
+    if (NAME.matcher(text).matches() || text.startsWith("'")) {
+      return attribute.setType(3).setS(text.replace("'", ""));
     }
     if (text.matches("\\[[A-Z].*")) {
       return attribute.setType(8).addAllStrings(split(text.replaceAll("[\\[\\]]", ""), ','));

@@ -1,6 +1,7 @@
 package dev.fleetc.io.onnx;
 
 import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.DType.F16;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.F64;
 import static dev.fleetc.compiler.ir.DType.I16;
@@ -41,7 +42,8 @@ public final class OnnxRuntime {
           I16, OnnxJavaType.INT16,
           I32, OnnxJavaType.INT32,
           I64, OnnxJavaType.INT64,
-          BOOL, OnnxJavaType.BOOL);
+          BOOL, OnnxJavaType.BOOL,
+          F16, OnnxJavaType.FLOAT16);
 
   private OnnxRuntime() {}
 
@@ -65,7 +67,10 @@ public final class OnnxRuntime {
     }
   }
 
-  /** Integers must be equal, and floats within 1e-5 of the largest finite one, or of 1. */
+  /**
+   * Integers must be equal, and floats within 1e-5 of the largest finite one, or of 1. For 16-bit
+   * floats that is two of their steps.
+   */
   public static void assertAgree(List<Tensor> found, List<Tensor> expected) {
     assertThat(Lists.transform(found, Tensor::type))
         .isEqualTo(Lists.transform(expected, Tensor::type));
@@ -82,7 +87,8 @@ public final class OnnxRuntime {
         double y = theirs.getDouble(i);
         boolean agree =
             ours.dtype().isFloat()
-                ? Double.compare(x, y) == 0 || Math.abs(x - y) <= 1e-5 * largest
+                ? Double.compare(x, y) == 0
+                    || Math.abs(x - y) <= (ours.dtype().isHalf() ? 0x1p-9 : 1e-5) * largest
                 : ours.bits(i) == theirs.bits(i);
         if (!agree) {
           throw new AssertionError("output %d, element %d: %s, not %s".formatted(output, i, x, y));

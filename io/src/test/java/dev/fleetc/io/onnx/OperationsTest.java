@@ -38,7 +38,10 @@ class OperationsTest extends OnnxTest {
   void everyOperationHasACase() throws IOException {
     Set<String> tested = new HashSet<>();
     for (String text : Cases.all()) {
-      OnnxModel.of(text).graph().getNodeList().forEach(node -> tested.add(node.getOpType()));
+      OnnxModel.of(text)
+          .graph()
+          .getNodeList()
+          .forEach(node -> tested.add(OnnxFile.operation(node)));
     }
     assertThat(tested).containsAll(Iterables.concat(Operations.byFamily().values()));
   }

@@ -34,16 +34,15 @@ class RefusalsTest extends OnnxTest {
           """
           UNSUPPORTED    | node 'y': operation StringSplit is not supported | x: f32[2]; y = StringSplit(x)
           UNSUPPORTED    | operation com.example.Relu is not | x: f32[2]; y = com.example.Relu(x)
-          UNSUPPORTED    | opset 6 is not supported | opset 6; x: f32[2]; y = Relu(x)
+          UNSUPPORTED    | training mode | opset 6; x: f32[2]; y = Dropout(x)
           UNSUPPORTED    | opset 99 is not supported | opset 99; x: f32[2]; y = Relu(x)
           UNSUPPORTED    | node 'y' (Relu): attribute 'slope' | x: f32[2]; y = Relu(x) slope=0.1
           UNSUPPORTED    | attribute 'axes' is not supported in opset 21 | x: f32[2]; y = ReduceSum(x) axes=[0]
-          UNSUPPORTED    | element type float16 | x: f32[2]; y = Cast(x) to=10
+          UNSUPPORTED    | element type float8e5m2 | x: f32[2]; y = Cast(x) to=19
           UNSUPPORTED    | mode 'area' is not | x: f32[2]; y = Resize(x, _, [2.0]) mode=area
           UNSUPPORTED    | align_corners is ambiguous | x: f32[4]; y = Resize(x, _, [0.6]) coordinate_transformation_mode=align_corners
           UNSUPPORTED    | needs a fixed size | x: f32[n=4]; y = Resize(x, _, [1.4142135])
-          UNSUPPORTED    | input 1 decides a shape | x: f32[2]; s: i64[1]; y = Reshape(x, s)
-          UNSUPPORTED    | input 0 decides a shape | x: f32[n=3]; s = Shape(x); f = Cast(s) to=1; a = Div(f, 49.0); b = Mul(a, 7.0); t = Cast(b) to=7; y = ConstantOfShape(t)
+          UNSUPPORTED    | input 1 decides a shape | x: f32[2]; s = Cast(x) to=7; y = Expand(x, s)
           UNSUPPORTED    | rank of the result depends | x: f32[n=2,1]; y = Squeeze(x)
           UNSUPPORTED    | training mode | x: f32[2]; y = Dropout(x, 0.5, bool(1))
           UNSUPPORTED    | training mode | x: f32[1,1]; s = f32[1]; y = BatchNormalization(x, s, s, s, s) training_mode=1
@@ -63,7 +62,13 @@ class RefusalsTest extends OnnxTest {
           INVALID_MODEL  | node 'y': nothing defines the tensor 'z' | x: f32[2]; y = Add(x, z)
           INVALID_MODEL  | tensor 'y' is defined twice | x: f32[2]; y = Relu(x); y = Neg(x)
           INVALID_MODEL  | node 'b': it is part of a cycle | x: f32[2]; y = Neg(b); a = Add(x, b); b = Relu(a); return y
-          UNSUPPORTED    | input 0 decides a shape | x: f32[n=2]; s = Shape(x); q = Div(s, [-9223372036854775808]); y = ConstantOfShape(q)
+          UNSUPPORTED    | nothing limits the turns | graph g; i: i64[]; c: bool[]; d = Not(c); return d, i; end; y = Loop(_, bool(1)) body=@g
+          UNSUPPORTED    | which has no limit | x: f32[2]; graph g; i: i64[]; c: bool[]; v: f32[n=2]; w = Concat(v, v) axis=0; return c, w; end; y = Loop(3, _, x) body=@g
+          UNSUPPORTED    | other sizes in each turn | graph g; i: i64[]; c: bool[]; r = Range(0, i, 1); return c, r; end; y = Loop(3, _) body=@g
+          UNSUPPORTED    | output 'y': a sequence | x: f32[2]; y = SequenceConstruct(x, x)
+          UNSUPPORTED    | 4-bit outputs | x: f32[2]; y = QuantizeLinear(x, 0.1, i4[])
+          INVALID_MODEL  | node 'y' (If): node 'z' (Add): sizes 2 and 3 | x: f32[2]; c: bool[]; graph g; z = Add(x, f32[3]); end; y = If(c) then_branch=@g else_branch=@g
+          INVALID_MODEL  | calls itself | x: f32[2]; function a.F; p: f32[2]; q = a.G(p); end; function a.G; p: f32[2]; q = a.F(p); end; y = a.F(x)
           LIMIT_EXCEEDED | limit of 2^40 elements | y = ConstantOfShape([1073741824, 1073741824])
           LIMIT_EXCEEDED | past the limit of 8 | x: f32[1,1,1,1,1,1,1,1]; y = Unsqueeze(x, [0])
           """)
@@ -107,6 +112,18 @@ class RefusalsTest extends OnnxTest {
     assertRefused(model.bytes(), LIMIT_EXCEEDED, "limit of 100 nested");
   }
 
+  @ParameterizedTest
+  @CsvSource({"10000, '', limit of 100 nested calls", "60, r = a.F%d(q), limit of 1000000 nodes"})
+  void functionsThatNestOrMultiplyAreRefused(int depth, String second, String message) {
+    StringBuilder text = new StringBuilder("x: f32[2]; function a.F0; p: f32[2]; q = Neg(p); end");
+    for (int i = 0; i < depth; i++) {
+      text.append("; function a.F%d; p: f32[2]; q = a.F%d(p); ".formatted(i + 1, i));
+      text.append(second.replace("%d", Integer.toString(i))).append("; end");
+    }
+    assertRefused(
+        OnnxModel.of(text + "; y = a.F" + depth + "(x)").bytes(), LIMIT_EXCEEDED, message);
+  }
+
   @Test
   void aSizeThatKeepsGrowingIsRefused() {
     StringBuilder text = new StringBuilder("x0: f32[n=2]");
@@ -121,25 +138,26 @@ class RefusalsTest extends OnnxTest {
     OnnxModel model =
         OnnxModel.of(
             """
-            x: f32[n=2]; a = Det(x); b = Det(a); c = Cast(b) to=16; d = Bernoulli(c); e = If(d)
+            x: f32[n=2]; a = StringSplit(x); b = StringSplit(a); c = Cast(b) to=17; d = Bernoulli(c); e = If(d)
             f = Relu(x) slope=0.1; unused = RNN(x); return e, f
             """);
     GraphProto.Builder branch = OnnxModel.of("z = Multinomial(hidden)").graph();
     model.graph().getNodeBuilder(4).addAttributeBuilder().setName("then_branch").setG(branch);
-    model.graph().addNodeBuilder().setOpType("Unique").addInput("x").addOutput("hidden");
+    model.graph().addNodeBuilder().setOpType("ImageDecoder").addInput("x").addOutput("hidden");
     Inspection inspection = Importers.inspect(source(model.bytes()), Overrides.NONE);
     assertThat(inspection.problems())
         .map(Problem::toString)
         .containsExactlyInAnyOrder(
-            "node 'a', node 'b': operation Det is not supported",
-            "node 'c': element type bfloat16 is not supported",
+            "node 'a', node 'b': operation StringSplit is not supported",
+            "node 'c': element type float8e4m3fn is not supported",
             "node 'd': operation Bernoulli is not supported",
-            "node 'e': operation If is not supported",
             "node 'z': operation Multinomial is not supported",
-            "node 'hidden': operation Unique is not supported",
+            "node 'hidden': operation ImageDecoder is not supported",
             "node 'f' (Relu): attribute 'slope' is not supported in opset 21");
     assertThat(inspection.model()).isEmpty();
-    assertThat(inspection.operations()).containsEntry("Det", 2).containsEntry("Multinomial", 1);
+    assertThat(inspection.operations())
+        .containsEntry("StringSplit", 2)
+        .containsEntry("Multinomial", 1);
     assertThat(inspection.signatures().get(0).inputs())
         .containsExactly(new Inspection.Port("x", "f32[n]"));
   }

@@ -1,0 +1,58 @@
+package dev.fleetc.io.onnx;
+
+import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
+
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Encoding;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.onnx.proto.NodeProto;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+
+/** What all graphs of one import share. */
+final class Context {
+  /** Bodies of loops are read more than once, so nesting multiplies the work. */
+  private static final int MAX_BODIES = 20_000;
+
+  final int opset;
+  final StoredTensors stored;
+
+  /** The ifs that keep their other branch this time: see {@link Conditionals}. */
+  final Set<NodeProto> secondChoices;
+
+  /** The ifs of which only one branch is kept, though both are well formed. */
+  final Set<NodeProto> guesses = new LinkedHashSet<>();
+
+  /** The scale and zero point with which a tensor is read or made. */
+  final Map<Node, Encoding> encodings = new HashMap<>();
+
+  /** The 8-bit tensors that stand for the file's 4-bit ones. */
+  final Set<Node> nibbles = new HashSet<>();
+
+  /** For a 16-bit float that an operation gave, the f32 that the next one goes on from. */
+  final Map<Node, Node> unrounded = new HashMap<>();
+
+  private int symbols;
+  private int bodies;
+
+  Context(int opset, StoredTensors stored, Set<NodeProto> secondChoices) {
+    this.opset = opset;
+    this.stored = stored;
+    this.secondChoices = secondChoices;
+  }
+
+  /** A new name for a size that values decide. */
+  String symbol() {
+    return "count#" + ++symbols;
+  }
+
+  void countBody() {
+    if (++bodies > MAX_BODIES) {
+      throw ModelException.of(
+          LIMIT_EXCEEDED, "control flow is past the limit of %d branches and bodies", MAX_BODIES);
+    }
+  }
+}

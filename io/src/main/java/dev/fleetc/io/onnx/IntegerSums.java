@@ -1,0 +1,135 @@
+package dev.fleetc.io.onnx;
+
+import static dev.fleetc.compiler.ir.DType.I32;
+import static dev.fleetc.compiler.ir.DType.I8;
+import static dev.fleetc.compiler.ir.DType.U8;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+import static dev.fleetc.compiler.ir.ScalarFn.XOR;
+import static dev.fleetc.io.onnx.Invocation.require;
+
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.blocks.Convolutions;
+import dev.fleetc.io.blocks.KnownValues;
+import dev.fleetc.io.blocks.Products;
+import dev.fleetc.io.blocks.Shapes;
+import dev.fleetc.io.blocks.Sweep;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.BinaryOperator;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+
+/** Exact sums of products of bytes less their zero points, in the form of the integer kernels. */
+final class IntegerSums {
+  private IntegerSums() {}
+
+  /** A zero point is one element, or has one for each row of the left or column of the right. */
+  static Node matmul(
+      Builder b, KnownValues known, Node x, Node w, Optional<Node> xZero, Optional<Node> wZero) {
+    Node left = shifted(b, x, U8);
+    Node right = shifted(b, w, I8);
+    Node leftZero = zeroPoint(b, known, xZero, x, U8);
+    Node rightZero = zeroPoint(b, known, wZero, w, I8);
+    Node common = leftZero.rank() == 0 ? leftZero : b.scalar(U8, 0);
+    UnaryOperator<Node> times =
+        y -> Products.matmul(b, left, y, (p, q) -> summed(b, p, q, common, b::dot));
+    Node sums = times.apply(right);
+    if (!isZero(known, rightZero)) {
+      Node ones = ones(b, w.rank() == 1 ? w.dims() : List.of(w.dim(-2), Dim.ONE));
+      sums = b.map(SUB, sums, b.map(MUL, times.apply(ones), b.convert(rightZero, I32)));
+    }
+    if (leftZero.rank() > 0) {
+      require(x.rank() > 1 && w.rank() > 1, "a vector has one zero point");
+      Node centred = b.map(SUB, b.convert(right, I32), b.convert(rightZero, I32));
+      Node columns = b.reduce(ADD, centred, List.of(w.rank() - 2));
+      sums = b.map(SUB, sums, b.map(MUL, columns, b.convert(perRow(b, leftZero), I32)));
+    }
+    return sums;
+  }
+
+  /** Channels last. The filter's zero point is one element, or one for each output channel. */
+  static Node convolution(
+      Builder b,
+      KnownValues known,
+      Node x,
+      Node w,
+      Optional<Node> xZero,
+      Optional<Node> wZero,
+      List<Sweep> sweeps,
+      int groups) {
+    Node input = shifted(b, x, U8);
+    Node inputZero = b.reshape(zeroPoint(b, known, xZero, x, U8), List.of());
+    Node filterZero = zeroPoint(b, known, wZero, w, I8);
+    UnaryOperator<Node> with =
+        filter ->
+            summed(
+                b,
+                input,
+                filter,
+                inputZero,
+                (p, q) -> Convolutions.forward(b, p, q, sweeps, groups));
+    Node sums = with.apply(shifted(b, w, I8));
+    if (isZero(known, filterZero)) {
+      return sums;
+    }
+    Node totals = with.apply(ones(b, w.type().withDim(0, Dim.of(groups)).dims()));
+    if (groups > 1) {
+      Node group = b.map(DIV, Shapes.positions(b, w.dim(0)), b.size(w.dim(0).floorDiv(groups)));
+      totals = b.take(totals, group, totals.rank() - 1);
+    }
+    return b.map(SUB, sums, b.map(MUL, totals, b.convert(filterZero, I32)));
+  }
+
+  /** A vector with one value for each row of a matrix, as a column. */
+  static Node perRow(Builder b, Node parameter) {
+    return parameter.rank() == 1 && !parameter.dim(0).is(1)
+        ? Shapes.along(b, parameter, 0, 2)
+        : parameter;
+  }
+
+  /** The quantized form of a contraction, whose plain form on stand-ins gives the sizes. */
+  private static Node summed(
+      Builder b, Node x, Node w, Node zeroPoint, BinaryOperator<Node> plain) {
+    Node shape = plain.apply(x, b.broadcast(b.scalar(U8, 0), w.dims()));
+    List<Node> operands =
+        List.of(shape.operand(0), b.assume(w, shape.operand(1).dims()), zeroPoint);
+    return b.add(shape.op(), operands, shape.type().withDType(I32));
+  }
+
+  /** Bytes of the other sign are moved by 128, as their zero point is. */
+  private static Node shifted(Builder b, Node x, DType dtype) {
+    require(x.dtype() == I8 || x.dtype() == U8, "%s must hold bytes", x.type());
+    return x.dtype() == dtype ? x : b.bitcast(b.map(XOR, b.bitcast(x, U8), 128), dtype);
+  }
+
+  private static Node zeroPoint(
+      Builder b, KnownValues known, Optional<Node> given, Node x, DType dtype) {
+    Node zero = given.orElseGet(() -> b.scalar(x.dtype(), 0));
+    require(zero.dtype() == x.dtype(), "%s has a zero point of type %s", x.type(), zero.dtype());
+    return known.fold(
+        shifted(b, zero.type().count().is(1) ? b.reshape(zero, List.of()) : zero, dtype));
+  }
+
+  private static boolean isZero(KnownValues known, Node zeroPoint) {
+    return known
+        .constant(zeroPoint.viewed())
+        .filter(t -> IntStream.range(0, t.count()).allMatch(i -> t.bits(i) == 0))
+        .isPresent();
+  }
+
+  /** Written out where it can be, since the kernels pack only constants. */
+  private static Node ones(Builder b, List<Dim> dims) {
+    Type type = new Type(I8, dims);
+    return type.isStatic()
+        ? b.constant(Tensor.ofLongs(type, i -> 1))
+        : b.broadcast(b.scalar(I8, 1), dims);
+  }
+}
