@@ -38,6 +38,7 @@ final class Operations {
     ShapeOperations.addTo(ALL);
     SliceOperations.addTo(ALL);
     IndexOperations.addTo(ALL);
+    SelectionOperations.addTo(ALL);
     ResizeOperations.addTo(ALL);
     ComplexOperations.addTo(ALL);
     ControlOperations.addTo(ALL);

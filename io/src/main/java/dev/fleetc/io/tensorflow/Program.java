@@ -33,6 +33,7 @@ final class Program {
   private final Map<String, Body> bodies = new HashMap<>();
   private int steps;
   private int depth;
+  private int symbols;
 
   Program(GraphDef definition, GraphDebugInfo debugInfo, SideFiles files) {
     this.definition = definition;
@@ -97,6 +98,11 @@ final class Program {
           "with its calls inlined, the model is past the limit of %d nodes",
           MAX_STEPS);
     }
+  }
+
+  /** A name for a size that a call's values decide. */
+  String newSymbol() {
+    return "selected#" + symbols++;
   }
 
   <T> T nested(Supplier<T> work) {

@@ -4,6 +4,9 @@ import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.F32;
 
+import com.google.flatbuffers.ArrayReadWriteBuf;
+import com.google.flatbuffers.FlexBuffers;
+import com.google.protobuf.ByteString;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
@@ -92,6 +95,12 @@ final class Invocation {
 
   ByteBuffer customOptions() {
     return operator.custom().slice().order(ByteOrder.LITTLE_ENDIAN);
+  }
+
+  /** The options of a custom operation that keeps them as FlexBuffers. */
+  FlexBuffers.Reference flexibleOptions() {
+    byte[] bytes = ByteString.copyFrom(customOptions()).toByteArray();
+    return FlexBuffers.getRoot(new ArrayReadWriteBuf(bytes, bytes.length));
   }
 
   /** The subgraph that a field of the options names. */

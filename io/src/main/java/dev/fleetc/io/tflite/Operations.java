@@ -6,14 +6,12 @@ import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import com.google.common.base.Splitter;
 import com.google.common.base.Verify;
 import com.google.common.collect.Maps;
-import com.google.flatbuffers.ArrayReadWriteBuf;
 import com.google.flatbuffers.FlexBuffers;
 import com.google.protobuf.InvalidProtocolBufferException;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.tensorflow.Value;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
@@ -36,6 +34,7 @@ final class Operations {
     RecurrentOperations.addTo(ALL);
     ShapeOperations.addTo(ALL);
     IndexOperations.addTo(ALL);
+    DetectionOperations.addTo(ALL);
     ControlOperations.addTo(ALL);
   }
 
@@ -103,13 +102,8 @@ final class Operations {
 
   /** The options are a FlexBuffers vector of the operation's name and its NodeDef. */
   private static List<Value> flex(Invocation n) {
-    ByteBuffer options = n.customOptions();
-    byte[] bytes = new byte[options.remaining()];
-    options.get(bytes);
-    FlexBuffers.Reference text =
-        FlexBuffers.getRoot(new ArrayReadWriteBuf(bytes, bytes.length)).asVector().get(1);
-    FlexBuffers.Blob blob = text.asBlob();
-    if (blob.size() < 0 || blob.size() > bytes.length) {
+    FlexBuffers.Blob blob = n.flexibleOptions().asVector().get(1).asBlob();
+    if (blob.size() < 0 || blob.size() > n.customOptions().remaining()) {
       throw ModelException.of(INVALID_MODEL, "its TensorFlow node is truncated");
     }
     try {

@@ -1,0 +1,76 @@
+package dev.fleetc.io.blocks;
+
+import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
+import static dev.fleetc.compiler.ir.ScalarFn.DIV;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.REM;
+import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
+
+import com.google.common.collect.Lists;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
+import java.util.ArrayList;
+import java.util.List;
+
+/** Results whose length depends on values. Each takes a new symbol for that length. */
+public final class Selections {
+  /** Where each value first occurs, in that order, and each element's number among those. */
+  public record Distinct(Node firsts, Node numbers) {}
+
+  private Selections() {}
+
+  /** The i64 positions of a vector's true elements. */
+  public static Node positions(Builder b, Node mask, String symbol) {
+    Dim size = mask.dim(0);
+    Node ones = b.convert(mask, I64);
+    Node places = b.map(SELECT, mask, b.map(SUB, b.scan(ADD, ones, 0), 1), b.scalar(I64, -1));
+    Node packed =
+        b.scatter(
+            b.broadcast(b.scalar(I64, 0), mask.dims()),
+            Shapes.positions(b, size),
+            List.of(Op.Gather.INDEXED),
+            SELECT,
+            List.of(places));
+    return b.slice(
+        packed, 0, Dim.ZERO, 1, b.measure(symbol, b.reduce(ADD, ones, List.of(0)), 0, size));
+  }
+
+  /**
+   * The coordinates of the elements that are not zero, as i64 [count, rank], in row-major order.
+   */
+  public static Node coordinates(Builder b, Node x, String symbol) {
+    Node flat = positions(b, b.reshape(b.convert(x, BOOL), List.of(x.type().count())), symbol);
+    Node rest = Shapes.along(b, flat, 0, 2);
+    List<Node> columns = new ArrayList<>();
+    for (Dim size : Lists.reverse(x.dims())) {
+      columns.add(0, columns.size() == x.rank() - 1 ? rest : b.map(REM, rest, b.size(size)));
+      rest = b.map(DIV, rest, b.size(size));
+    }
+    return columns.isEmpty() ? b.slice(rest, 1, Dim.ZERO, 1, Dim.ZERO) : b.concat(columns, 1);
+  }
+
+  /** The distinct values of a vector. Each NaN is one of its own. */
+  public static Distinct distinct(Builder b, Node x, String symbol) {
+    Node keys =
+        x.dtype().isFloat()
+            ? b.map(SELECT, b.map(EQ, x, 0), b.scalar(x.dtype(), 0), x)
+            : b.convert(x, I64);
+    Node all = Shapes.positions(b, x.dim(0));
+    Node order = b.sort(keys, 0);
+    Node sorted = b.take(keys, order, 0);
+    Node repeats = b.map(EQ, sorted, b.take(sorted, b.map(MAX, b.map(SUB, all, 1), 0), 0));
+    Node runStarts = b.scan(MAX, b.map(SELECT, repeats, b.scalar(I64, 0), all), 0);
+    Node leaders =
+        b.scatter(
+            all, b.take(order, runStarts, 0), List.of(Op.Gather.INDEXED), SELECT, List.of(order));
+    Node isFirst = b.map(EQ, leaders, all);
+    Node numbers = b.map(SUB, b.scan(ADD, b.convert(isFirst, I64), 0), 1);
+    return new Distinct(positions(b, isFirst, symbol), b.take(numbers, leaders, 0));
+  }
+}
