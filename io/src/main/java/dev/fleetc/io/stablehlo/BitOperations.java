@@ -33,6 +33,8 @@ import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Shapes;
+import dev.fleetc.io.stablehlo.mlir.MlirType;
+import dev.fleetc.io.stablehlo.mlir.Scalar;
 import java.util.List;
 import java.util.Map;
 
@@ -59,7 +61,10 @@ final class BitOperations {
   }
 
   /** The float next to x on the way to y. */
-  static Node nextAfter(Builder b, Node from, Node towards) {
+  static Node nextAfter(Builder b, Invocation n) {
+    requireOwnBits(n.resultType());
+    Node from = n.input(0);
+    Node towards = n.input(1);
     Node x = Numbers.widen(b, from);
     Node y = Numbers.widen(b, towards);
     Node bits = signed(b, from);
@@ -72,6 +77,23 @@ final class BitOperations {
     return b.map(SELECT, ordered, next, b.map(SELECT, Arithmetic.isNaN(b, x), from, towards));
   }
 
+  /** Rounds to nearest even. A NaN may become anything. */
+  static Node roundMantissa(Builder b, Node x, long keptBits) {
+    long dropped = mantissaBits(x) - keptBits;
+    if (dropped <= 0) {
+      return x;
+    }
+    Node bits = signed(b, x);
+    Node odd = b.map(AND, b.map(SHIFT_RIGHT, bits, (double) dropped), 1);
+    Node bias = b.map(ADD, odd, integer(b, bits, (1L << (dropped - 1)) - 1));
+    return b.bitcast(
+        b.map(AND, b.map(ADD, bits, bias), integer(b, bits, -1L << dropped)), x.dtype());
+  }
+
+  private static int mantissaBits(Node x) {
+    return x.dtype() == F32 ? 23 : 52;
+  }
+
   private static Node shiftRight(Builder b, Invocation n, Map<Integer, DType> types) {
     DType dtype = types.get(n.input(0).dtype().bytes());
     Node shifted = b.map(SHIFT_RIGHT, b.bitcast(n.input(0), dtype), b.bitcast(n.input(1), dtype));
@@ -81,8 +103,8 @@ final class BitOperations {
   /** Between widths, the last axis holds a wide element's pieces, the least significant first. */
   private static Node bitcast(Builder b, Invocation n) {
     Node x = n.input(0);
-    DType from = Ports.dtype(n.op().operands().get(0).type());
-    DType to = Ports.dtype(n.resultType());
+    DType from = requireOwnBits(n.op().operands().get(0).type());
+    DType to = requireOwnBits(n.resultType());
     if (from != to && (from == BOOL || to == BOOL)) {
       throw ModelException.of(UNSUPPORTED, "a bitcast to or from i1 is not supported");
     }
@@ -111,17 +133,8 @@ final class BitOperations {
     if (!x.dtype().isFloat() || exponentBits < 1 || mantissaBits < 0) {
       throw ModelException.of(INVALID_MODEL, "it needs floats, and at least one exponent bit");
     }
-    int ownMantissa = x.dtype() == F32 ? 23 : 52;
-    long dropped = ownMantissa - mantissaBits;
-    Node rounded = x;
-    if (dropped > 0) {
-      Node bits = signed(b, x);
-      Node odd = b.map(AND, b.map(SHIFT_RIGHT, bits, (double) dropped), 1);
-      Node bias = b.map(ADD, odd, integer(b, bits, (1L << (dropped - 1)) - 1));
-      Node kept = b.map(AND, b.map(ADD, bits, bias), integer(b, bits, -1L << dropped));
-      rounded = b.bitcast(kept, x.dtype());
-    }
-    if (exponentBits < x.dtype().bits() - 1 - ownMantissa) {
+    Node rounded = roundMantissa(b, x, mantissaBits);
+    if (exponentBits < x.dtype().bits() - 1 - mantissaBits(x)) {
       int greatest = (1 << (exponentBits - 1)) - 1;
       Node magnitude = b.map(ABS, rounded);
       Node huge = b.map(MUL, rounded, Double.POSITIVE_INFINITY);
@@ -136,6 +149,15 @@ final class BitOperations {
     // A format without a mantissa has no NaN.
     Node nan = mantissaBits > 0 ? x : b.scalar(x.dtype(), Double.POSITIVE_INFINITY);
     return b.map(SELECT, Arithmetic.isNaN(b, x), nan, rounded);
+  }
+
+  /** The element type, which must hold the same bits as the declared one. */
+  private static DType requireOwnBits(MlirType type) {
+    Scalar scalar = Scalar.of(type);
+    if (scalar.isNarrow() || Values.isComplex(type)) {
+      throw ModelException.of(UNSUPPORTED, "it is not supported for the type %s", type.element());
+    }
+    return scalar.dtype();
   }
 
   private static Node signed(Builder b, Node x) {

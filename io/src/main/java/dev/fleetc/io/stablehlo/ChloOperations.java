@@ -8,13 +8,11 @@ import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import com.google.common.base.Splitter;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.compiler.ir.Tensor;
-import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Trigonometry;
 import java.util.List;
 import java.util.function.UnaryOperator;
 
-/** The CHLO dialect, and the custom calls that older exports have in its place. */
+/** The CHLO dialect, and the custom calls that exports have in its place. */
 final class ChloOperations {
   private static final double INFINITY = Double.POSITIVE_INFINITY;
 
@@ -22,6 +20,9 @@ final class ChloOperations {
   private static final String BROADCASTING =
       "add and atan2 compare divide maximum minimum multiply or power remainder select shift_left"
           + " shift_right_arithmetic shift_right_logical subtract xor";
+
+  /** An export keeps these as custom calls, mhlo.NAME. */
+  private static final String CALLED = "acos acosh asin asinh atan atanh cosh erf sinh tan";
 
   private ChloOperations() {}
 
@@ -45,26 +46,20 @@ final class ChloOperations {
     table.unary("chlo.is_neg_inf", (b, x) -> b.map(EQ, x, -INFINITY));
     table.unary("chlo.is_pos_inf", (b, x) -> b.map(EQ, x, INFINITY));
     table.unary("chlo.square", (b, x) -> b.map(MUL, x, x));
-    table.structural(
-        "chlo.next_after", (b, n) -> List.of(BitOperations.nextAfter(b, n.input(0), n.input(1))));
+    table.structural("chlo.next_after", (b, n) -> List.of(BitOperations.nextAfter(b, n)));
     table.structural("chlo.constant", (b, n) -> n.translate(b, "constant"));
     table.add("chlo.constant_like", ChloOperations::constantLike);
     for (String name : Splitter.on(' ').split(BROADCASTING)) {
       table.structural("chlo.broadcast_" + name, (b, n) -> aligned(b, n).translate(b, name));
     }
     table.family("Custom calls");
-    table.unary("@mhlo.erf", (b, x) -> b.map(ERF, x));
-    table.unary("@mhlo.tan", Trigonometry::tan);
+    for (String name : Splitter.on(' ').split(CALLED)) {
+      table.structural("@mhlo." + name, (b, n) -> n.translate(b, "chlo." + name));
+    }
   }
 
   private static Node constantLike(Builder b, Invocation n) {
-    Type scalar = Type.of(n.resultDType());
-    Number value = n.attributes().get("value", Number.class);
-    Tensor element =
-        scalar.dtype().isFloat()
-            ? Tensor.scalar(scalar.dtype(), value.doubleValue())
-            : Tensor.ofLongs(scalar, i -> value.longValue());
-    return b.broadcast(b.constant(element), n.input(0).dims());
+    return b.broadcast(ShapeOperations.number(b, n), n.input(0).dims());
   }
 
   /** Without broadcast_dimensions, the last axes line up, as they do in the builder. */

@@ -9,6 +9,7 @@ import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.EXP;
 import static dev.fleetc.compiler.ir.ScalarFn.EXPM1;
 import static dev.fleetc.compiler.ir.ScalarFn.LOG;
+import static dev.fleetc.compiler.ir.ScalarFn.LOG1P;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
@@ -83,6 +84,19 @@ final class ComplexMath {
     return new Complex(b.map(LOG, magnitude(b, z)), angle(b, z));
   }
 
+  /** Near zero the real part is log1p(2x + x^2 + y^2) / 2, which keeps a small x. */
+  static Complex log1p(Builder b, Complex z) {
+    Complex plain = log(b, new Complex(b.map(ADD, z.real(), 1), z.imaginary()));
+    Node growth =
+        b.map(
+            ADD,
+            b.map(MUL, z.real(), b.map(ADD, z.real(), 2)),
+            b.map(MUL, z.imaginary(), z.imaginary()));
+    Node near = b.map(MUL, b.map(LOG1P, growth), 0.5);
+    return new Complex(
+        b.map(SELECT, b.map(LT, scale(b, z), 0.5), near, plain.real()), plain.imaginary());
+  }
+
   static Complex sqrt(Builder b, Complex z) {
     Node sum = b.map(ADD, b.map(MUL, magnitude(b, z), 0.5), b.map(MUL, b.map(ABS, z.real()), 0.5));
     Node greater = b.map(SQRT, sum);
@@ -132,6 +146,23 @@ final class ComplexMath {
     Node sin = b.map(SIN, z.imaginary());
     return divide(
         b, new Complex(b.map(MUL, tanh, cos), sin), new Complex(cos, b.map(MUL, tanh, sin)));
+  }
+
+  static Complex tan(Builder b, Complex z) {
+    return swap(tanh(b, swap(z)));
+  }
+
+  static Complex sinh(Builder b, Complex z) {
+    return swap(sin(b, swap(z)));
+  }
+
+  static Complex cosh(Builder b, Complex z) {
+    return conjugate(b, cos(b, swap(z)));
+  }
+
+  /** i times the conjugate, which turns circular functions into hyperbolic ones. */
+  private static Complex swap(Complex z) {
+    return new Complex(z.imaginary(), z.real());
   }
 
   private static Complex polar(Builder b, Node length, Node angle) {

@@ -4,6 +4,7 @@ import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 
+import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
@@ -20,17 +21,23 @@ import java.util.stream.Stream;
 final class ComplexOperations {
   private static final Map<String, BiFunction<Builder, Fourier.Complex, Fourier.Complex>>
       FUNCTIONS =
-          Map.of(
-              "chlo.square", (b, z) -> ComplexMath.multiply(b, z, z),
-              "cosine", ComplexMath::cos,
-              "exponential", ComplexMath::exp,
-              "exponential_minus_one", ComplexMath::expm1,
-              "log", ComplexMath::log,
-              "rsqrt", ComplexMath::rsqrt,
-              "sign", ComplexMath::sign,
-              "sine", ComplexMath::sin,
-              "sqrt", ComplexMath::sqrt,
-              "tanh", ComplexMath::tanh);
+          ImmutableMap.<String, BiFunction<Builder, Fourier.Complex, Fourier.Complex>>builder()
+              .put("chlo.cosh", ComplexMath::cosh)
+              .put("chlo.sinh", ComplexMath::sinh)
+              .put("chlo.square", (b, z) -> ComplexMath.multiply(b, z, z))
+              .put("chlo.tan", ComplexMath::tan)
+              .put("cosine", ComplexMath::cos)
+              .put("exponential", ComplexMath::exp)
+              .put("exponential_minus_one", ComplexMath::expm1)
+              .put("log", ComplexMath::log)
+              .put("log_plus_one", ComplexMath::log1p)
+              .put("rsqrt", ComplexMath::rsqrt)
+              .put("sign", ComplexMath::sign)
+              .put("sine", ComplexMath::sin)
+              .put("sqrt", ComplexMath::sqrt)
+              .put("tan", ComplexMath::tan)
+              .put("tanh", ComplexMath::tanh)
+              .buildOrThrow();
 
   private ComplexOperations() {}
 

@@ -24,11 +24,7 @@ import java.util.stream.IntStream;
 final class ControlOperations {
   /** What only tells XLA how to place or schedule a value. */
   private static final List<String> ANNOTATIONS =
-      List.of(
-          "optimization_barrier",
-          "sdy.reshard",
-          "sdy.sharding_constraint",
-          "unrealized_conversion_cast");
+      List.of("optimization_barrier", "sdy.reshard", "sdy.sharding_constraint");
 
   private static final List<String> ANNOTATING_CALLS =
       List.of(

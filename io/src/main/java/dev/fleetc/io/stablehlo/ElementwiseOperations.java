@@ -42,23 +42,21 @@ import static dev.fleetc.compiler.ir.ScalarFn.XOR;
 import com.google.common.collect.ImmutableMap;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
-import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.io.blocks.Arithmetic;
-import dev.fleetc.io.blocks.Ratio;
 import dev.fleetc.io.blocks.Trigonometry;
+import dev.fleetc.io.stablehlo.mlir.Scalar;
 import java.util.List;
 import java.util.Map;
-import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 
 /** Arithmetic, comparisons and conversions. */
 final class ElementwiseOperations {
   private static final Map<String, ScalarFn> DIRECT =
       ImmutableMap.<String, ScalarFn>builder()
           .put("abs", ABS)
+          .put("and", AND)
           .put("atan2", ATAN2)
           .put("cbrt", CBRT)
           .put("ceil", CEIL)
@@ -94,21 +92,21 @@ final class ElementwiseOperations {
     addAll(table, Operations.Kind.COMPUTES, DIRECT);
     addAll(table, Operations.Kind.LINEAR, Map.of("add", ADD, "subtract", SUB, "negate", NEG));
     addAll(table, Operations.Kind.PICKS, Map.of("maximum", MAX, "minimum", MIN));
-    table.add("and", ElementwiseOperations::and);
+
     table.add("divide", ElementwiseOperations::divide);
     table.add(
         "clamp",
         (b, n) ->
             apply(b, MIN, List.of(apply(b, MAX, List.of(n.input(1), n.input(0))), n.input(2))));
     table.add("compare", ElementwiseOperations::compare);
-    table.moves("select", (b, n) -> b.map(SELECT, n.input(0), n.input(1), n.input(2)));
+    table.moves("select", ElementwiseOperations::select);
     table.unary("is_finite", (b, x) -> b.map(LT, b.map(ABS, x), Double.POSITIVE_INFINITY));
     table.unary("round_nearest_afz", ElementwiseOperations::roundAway);
     table.unary("rsqrt", (b, x) -> Arithmetic.reciprocal(b, b.map(SQRT, x)));
     table.unary("sign", ElementwiseOperations::sign);
     table.unary("tan", Trigonometry::tan);
     for (String name : List.of("convert", "uniform_dequantize", "uniform_quantize")) {
-      table.add(name, (b, n) -> b.convert(n.input(0), n.resultDType()));
+      table.add(name, ElementwiseOperations::convert);
     }
   }
 
@@ -133,6 +131,7 @@ final class ElementwiseOperations {
     Node quotient = b.map(DIV, n.input(0), y);
     boolean plain =
         y.dtype().isFloat()
+            || new SizeDivision(b, n.known()).requireDivisor(n.input(0), y)
             || n.known()
                 .numbers(y.viewed())
                 .filter(all -> all.stream().noneMatch(divisor -> divisor.numerator().is(0)))
@@ -148,46 +147,16 @@ final class ElementwiseOperations {
         : b.map(MIN, b.map(MAX, x, x.dtype().isSigned() ? -1 : 0), 1);
   }
 
-  /**
-   * JAX rounds a quotient down by subtracting one where the signs differ and there is a remainder.
-   * For sizes that is never so, and saying it keeps their expressions plain.
-   */
-  private static Node and(Builder b, Invocation n) {
-    List<Node> signs = unequal(n.input(0));
-    List<Node> rest = unequal(n.input(1));
-    boolean never =
-        signs.size() == 2
-            && rest.size() == 2
-            && rest.get(0).is(REM)
-            && is(n, rest.get(1), 0)
-            && IntStream.range(0, 2)
-                .allMatch(i -> isSignOfSize(n, signs.get(i), rest.get(0).operand(i), i));
-    return never ? b.broadcast(b.scalar(BOOL, 0), n.input(0).dims()) : apply(b, AND, n.inputs());
+  private static Node select(Builder b, Invocation n) {
+    return new SizeDivision(b, n.known())
+        .match(n.input(0), n.input(1), n.input(2))
+        .orElseGet(() -> b.map(SELECT, n.input(0), n.input(1), n.input(2)));
   }
 
-  private static List<Node> unequal(Node test) {
-    return test.is(NOT) && test.operand(0).is(EQ) ? test.operand(0).operands() : List.of();
-  }
-
-  private static boolean isSignOfSize(Invocation n, Node sign, Node size, long least) {
-    return sign.is(MIN)
-        && is(n, sign.operand(1), 1)
-        && sign.operand(0).is(MAX)
-        && sign.operand(0).operand(0).equals(size)
-        && is(n, sign.operand(0).operand(1), -1)
-        && all(n, size, value -> value.isAtLeast(Dim.of(least)));
-  }
-
-  private static boolean is(Invocation n, Node x, long value) {
-    return all(n, x, element -> element.is(value));
-  }
-
-  private static boolean all(Invocation n, Node x, Predicate<Dim> test) {
-    return x.dtype().isInteger()
-        && n.known()
-            .numbers(x)
-            .filter(found -> found.stream().map(Ratio::numerator).allMatch(test))
-            .isPresent();
+  private static Node convert(Builder b, Invocation n) {
+    return NarrowTypes.isInteger(n.resultType())
+        ? NarrowTypes.toInteger(b, n.input(0), Scalar.of(n.resultType()))
+        : b.convert(n.input(0), n.resultDType());
   }
 
   private static Node roundAway(Builder b, Node x) {

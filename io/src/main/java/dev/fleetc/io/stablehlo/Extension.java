@@ -56,7 +56,9 @@ final class Extension {
   }
 
   private List<Node> compute() {
-    results.forEach(Values::computed);
+    if (!name.equals("convert")) {
+      results.forEach(Values::computed);
+    }
     List<Node> found = apply(onNumbers());
     if (found.size() != results.size()) {
       throw ModelException.of(INVALID_MODEL, "it must have %d results", found.size());

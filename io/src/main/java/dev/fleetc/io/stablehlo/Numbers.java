@@ -12,7 +12,6 @@ import com.google.common.primitives.Doubles;
 import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
-import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Activations;
 import dev.fleetc.io.blocks.Quantized;
@@ -26,7 +25,7 @@ import java.util.stream.IntStream;
 
 /**
  * Between the nodes that hold a value and the numbers that operations compute with. They differ for
- * quantized types, which compute as floats, and for 16-bit floats, which compute as f32.
+ * quantized types, which compute as floats, and for short floats, which compute as f32.
  */
 final class Numbers {
   private record Held(Node node, MlirType element) {}
@@ -115,8 +114,11 @@ final class Numbers {
   }
 
   static Node narrow(Builder b, Node x, MlirType type) {
-    DType held = Scalar.of(type).dtype();
-    return held.isHalf() ? b.convert(x, held) : x;
+    Scalar scalar = Scalar.of(type);
+    return scalar
+        .byteFloat()
+        .map(format -> NarrowTypes.toFloat(b, x, format))
+        .orElseGet(() -> scalar.dtype().isHalf() ? b.convert(x, scalar.dtype()) : x);
   }
 
   private static Node along(Builder b, Node vector, MlirType.Quantized q, Node x) {

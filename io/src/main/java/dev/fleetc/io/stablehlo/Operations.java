@@ -58,6 +58,7 @@ final class Operations {
     SortOperations.addTo(ALL);
     ControlOperations.addTo(ALL);
     ChloOperations.addTo(ALL);
+    SizeOperations.addTo(ALL);
     ComplexOperations.addTo(ALL);
   }
 

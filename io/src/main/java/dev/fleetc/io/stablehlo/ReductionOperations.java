@@ -1,5 +1,6 @@
 package dev.fleetc.io.stablehlo;
 
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
@@ -23,8 +24,7 @@ final class ReductionOperations {
     table.family("Reductions");
     table.combines("reduce", ReductionOperations::reduce);
     table.combines("map", (b, n) -> new Combiner(n, n.region(0)).apply(b, n.inputs()));
-    table.add(
-        "batch_norm_inference", (b, n) -> normalize(b, n, feature(b, n, 3), feature(b, n, 4)));
+    table.add("batch_norm_inference", ReductionOperations::normalize);
     table.addMany(
         "batch_norm_training", Operations.Kind.COMPUTES, ReductionOperations::standardize);
   }
@@ -88,20 +88,28 @@ final class ReductionOperations {
     return Shapes.along(b, n.input(index), featureAxis(n), n.input(0).rank());
   }
 
-  private static Node normalize(Builder b, Invocation n, Node mean, Node variance) {
+  private static Node normalize(Builder b, Invocation n) {
     double epsilon = n.attributes().real("epsilon");
     return Normalizations.batch(
-        b, n.input(0), feature(b, n, 1), feature(b, n, 2), mean, variance, epsilon);
+        b,
+        n.input(0),
+        feature(b, n, 1),
+        feature(b, n, 2),
+        feature(b, n, 3),
+        feature(b, n, 4),
+        epsilon);
   }
 
+  /** PyTorch writes layer and group normalization so, too. */
   private static List<Node> standardize(Builder b, Invocation n) {
     Node x = n.input(0);
     List<Integer> axes = ShapeOperations.others(x.rank(), List.of(featureAxis(n)), List.of());
     Node mean = b.mean(x, axes);
     Node centred = b.map(SUB, x, mean);
     Node variance = b.mean(b.map(MUL, centred, centred), axes);
+    Node unit = Normalizations.standardize(b, x, axes, n.attributes().real("epsilon"));
     return List.of(
-        normalize(b, n, mean, variance),
+        b.map(ADD, b.map(MUL, unit, feature(b, n, 1)), feature(b, n, 2)),
         Shapes.squeeze(b, mean, axes),
         Shapes.squeeze(b, variance, axes));
   }

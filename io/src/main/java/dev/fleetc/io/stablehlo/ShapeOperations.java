@@ -11,6 +11,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.DynamicSlices;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Slices;
@@ -52,6 +53,8 @@ final class ShapeOperations {
         "pad",
         (b, n) -> pad(b, n, named(n, "edge_padding_low edge_padding_high interior_padding")));
     table.moves("dynamic_pad", (b, n) -> pad(b, n, given(n, 2)));
+    table.family("Custom calls");
+    table.add("@AllocateBuffer", ShapeOperations::unset);
   }
 
   /** A stride, a dilation or the like, which the IR holds as a number. */
@@ -82,6 +85,19 @@ final class ShapeOperations {
     return Builder.axes(rank).stream().filter(a -> !some.contains(a) && !more.contains(a)).toList();
   }
 
+  /** The scalar in the attribute "value", of the result's element type. */
+  static Node number(Builder b, Invocation n) {
+    Type scalar = Type.of(n.resultDType());
+    Number value =
+        n.attributes().values().get("value") instanceof Boolean flag
+            ? (Number) (flag ? 1 : 0)
+            : n.attributes().get("value", Number.class);
+    return b.constant(
+        scalar.dtype().isFloat()
+            ? Tensor.scalar(scalar.dtype(), value.doubleValue())
+            : Tensor.ofLongs(scalar, i -> value.longValue()));
+  }
+
   private static List<Node> constant(Builder b, Invocation n) {
     Dense value = n.attributes().get("value", Dense.class);
     List<Dim> dims = value.type().shape().stream().map(Dim::of).toList();
@@ -104,6 +120,11 @@ final class ShapeOperations {
     Node x = n.inputs().get(0);
     Dim size = x.dim(n.attributes().axis("dimension", x.rank()));
     return List.of(b.convert(b.size(size), I32));
+  }
+
+  /** A tensor whose elements may be anything. */
+  private static Node unset(Builder b, Invocation n) {
+    return b.broadcast(b.scalar(n.resultDType(), 0), n.resultSizes());
   }
 
   private static Node iota(Builder b, Invocation n, List<Dim> dims) {

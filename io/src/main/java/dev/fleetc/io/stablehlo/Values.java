@@ -62,9 +62,9 @@ final class Values {
   static DType computed(MlirType type) {
     Scalar scalar =
         Scalar.of(type.element() instanceof MlirType.Quantized q ? q.expressed() : type);
-    if (scalar.isNarrow()) {
+    if (scalar.isNarrow() && scalar.dtype().isInteger()) {
       throw ModelException.of(
-          UNSUPPORTED, "the type %s is supported only for constants that are converted", scalar);
+          UNSUPPORTED, "values of the type %s can only be moved and converted", scalar);
     }
     return scalar.dtype().isHalf() ? F32 : scalar.dtype();
   }

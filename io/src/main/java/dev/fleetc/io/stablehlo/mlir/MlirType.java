@@ -16,9 +16,11 @@ public sealed interface MlirType {
     return this;
   }
 
-  /** The types inside any tuples, in order, without tokens. */
+  /** The types inside any tuples, in order, without tokens and witnesses. */
   default List<MlirType> leaves() {
-    return equals(new Named("!stablehlo.token")) ? List.of() : List.of(this);
+    return equals(new Named("!stablehlo.token")) || equals(new Named("!shape.witness"))
+        ? List.of()
+        : List.of(this);
   }
 
   /** A type that is no more than its name here, such as f32 or ui8. */

@@ -40,7 +40,9 @@ public final class Modules {
   }
 
   static String shortName(String name) {
-    return OWN_DIALECTS.matcher(name).replaceFirst("");
+    return name.equals("shape.assuming_yield")
+        ? "return"
+        : OWN_DIALECTS.matcher(name).replaceFirst("");
   }
 
   static void checkNesting(int depth) {

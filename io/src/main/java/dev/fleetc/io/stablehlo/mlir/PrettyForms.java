@@ -6,6 +6,7 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -44,11 +45,25 @@ final class PrettyForms {
   /** The attributes that an operation's bare values stand for, in order. */
   private static final Map<String, List<String>> POSITIONS =
       Map.of(
-          "call", List.of("callee"),
-          "compare", List.of("comparison_direction", "compare_type"),
-          "composite", List.of("name"),
-          "constant", List.of("value"),
-          "custom_call", List.of("call_target_name"));
+          "arith.cmpi",
+          List.of("predicate"),
+          "arith.constant",
+          List.of("value"),
+          "shape.const_shape",
+          List.of("shape"),
+          "call",
+          List.of("callee"),
+          "compare",
+          List.of("comparison_direction", "compare_type"),
+          "composite",
+          List.of("name"),
+          "constant",
+          List.of("value"),
+          "custom_call",
+          List.of("call_target_name"));
+
+  /** These have a result, and may still state no type. */
+  private static final Set<String> UNTYPED = Set.of("shape.assuming_all", "shape.const_witness");
 
   private static final Pattern FLOAT_FORMAT = Pattern.compile("e(\\d+)m(\\d+)");
 
@@ -66,7 +81,7 @@ final class PrettyForms {
   void read(
       String name, boolean typed, List<Operation.Value> operands, Map<String, Object> attributes) {
     Deque<String> positions = new ArrayDeque<>(POSITIONS.getOrDefault(name, List.of()));
-    while (in.peek() != ':' && !in.sees("loc") && (typed || !ends())) {
+    while (in.peek() != ':' && !in.sees("loc") && ((typed && !UNTYPED.contains(name)) || !ends())) {
       if (in.peek() == '%') {
         operands.add(use.get());
       } else if (in.peek() == '{') {
@@ -76,18 +91,37 @@ final class PrettyForms {
       } else if (name.equals("get_tuple_element") && in.accept("[")) {
         attributes.put("index", in.integer());
         in.expect("]");
+      } else if (name.equals("tensor.extract") && in.accept("[")) {
+        operands.addAll(in.list("]", use));
       } else if (Stream.of(",", "(", ")", "=").noneMatch(in::accept)) {
         Object value = values.value(false);
         if (value instanceof String keyword && in.accept("=")) {
           keyword(name, keyword, attributes);
         } else if (!positions.isEmpty()) {
           attributes.put(positions.remove(), value);
-          if (value instanceof Dense) {
+          if (value instanceof Dense || value instanceof Boolean) {
             return;
           }
         }
       }
     }
+  }
+
+  /** The types that end in those of an operation's results, from the types that it states. */
+  static List<MlirType> resultTypes(
+      String name, List<MlirType> stated, Map<String, Object> attributes) {
+    return switch (name) {
+      case "constant", "chlo.constant", "arith.constant" ->
+          attributes.get("value") instanceof Dense constant
+              ? List.of(constant.type())
+              : stated.isEmpty() ? List.of(new MlirType.Named("i1")) : stated;
+      case "arith.cmpi" -> List.of(new MlirType.Named("i1"));
+      case "tensor.dim" -> List.of(new MlirType.Named("index"));
+      case "tensor.extract" -> stated.stream().map(MlirType::element).toList();
+      case "shape.assuming_all", "shape.const_witness", "shape.cstr_broadcastable" ->
+          List.of(new MlirType.Named("!shape.witness"));
+      default -> stated;
+    };
   }
 
   /** Only the end of its line tells where an operation without types ends. */

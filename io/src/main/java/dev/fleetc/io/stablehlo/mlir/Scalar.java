@@ -10,10 +10,11 @@ import dev.fleetc.compiler.ir.Type;
 import java.util.Arrays;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 
 /**
- * The scalar types that can be read, named as MLIR names them. A narrow integer, which the IR
- * lacks, is held in a wider type without loss.
+ * The scalar types that can be read, named as MLIR names them. A narrow one, which the IR lacks, is
+ * held in a wider type without loss.
  */
 public enum Scalar {
   I1(DType.BOOL, 1),
@@ -33,7 +34,14 @@ public enum Scalar {
   F16(DType.F16, 16),
   BF16(DType.BF16, 16),
   F32(DType.F32, 32),
-  F64(DType.F64, 64);
+  F64(DType.F64, 64),
+  F8E3M4(new ByteFloat(4, 3, true, true)),
+  F8E4M3(new ByteFloat(3, 7, true, true)),
+  F8E4M3B11FNUZ(new ByteFloat(3, 11, false, false)),
+  F8E4M3FN(new ByteFloat(3, 7, false, true)),
+  F8E4M3FNUZ(new ByteFloat(3, 8, false, false)),
+  F8E5M2(new ByteFloat(2, 15, true, true)),
+  F8E5M2FNUZ(new ByteFloat(2, 16, false, false));
 
   private static final Map<String, Scalar> BY_NAME =
       Maps.uniqueIndex(Arrays.asList(values()), Scalar::toString);
@@ -41,9 +49,18 @@ public enum Scalar {
   private final DType dtype;
   private final int bits;
 
+  private final Optional<ByteFloat> format;
+
   Scalar(DType dtype, int bits) {
     this.dtype = dtype;
     this.bits = bits;
+    format = Optional.empty();
+  }
+
+  Scalar(ByteFloat format) {
+    dtype = DType.F32;
+    bits = Byte.SIZE;
+    this.format = Optional.of(format);
   }
 
   /** What an element is stored as: a complex one's parts, or a quantized one's integer. */
@@ -69,8 +86,12 @@ public enum Scalar {
     return this != I1 && bits < dtype.bits();
   }
 
-  int bits() {
+  public int bits() {
     return bits;
+  }
+
+  public Optional<ByteFloat> byteFloat() {
+    return format;
   }
 
   /** How many bytes an element has in a file. */
@@ -80,13 +101,16 @@ public enum Scalar {
 
   /** The bits of {@link #dtype} for this type's own, which are the low ones of the argument. */
   public long widen(long raw) {
+    if (format.isPresent()) {
+      return Float.floatToIntBits((float) format.get().value((int) raw & 0xff)) & 0xffffffffL;
+    }
     int spare = Long.SIZE - bits;
     return dtype.isSigned() ? raw << spare >> spare : raw << spare >>> spare;
   }
 
   /** The bits of the nearest value of this float type. */
   long nearest(double value) {
-    return Tensor.scalar(dtype, value).bits(0);
+    return Tensor.scalar(dtype, format.map(f -> f.nearest(value)).orElse(value)).bits(0);
   }
 
   /** A Boolean, a Long or a Double, from this type's own bits. */
@@ -100,6 +124,6 @@ public enum Scalar {
 
   @Override
   public String toString() {
-    return name().toLowerCase(Locale.ROOT);
+    return format.isPresent() ? "f" + name().substring(1) : name().toLowerCase(Locale.ROOT);
   }
 }

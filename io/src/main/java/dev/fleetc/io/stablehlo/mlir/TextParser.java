@@ -94,6 +94,7 @@ final class TextParser {
         case "module", "func" -> definition(op);
         case "reduce" -> reduce(op, line);
         case "while" -> loop(op);
+        case "shape.assuming" -> assuming(op);
         default -> plain(op, name, !groups.isEmpty());
       }
     }
@@ -154,11 +155,8 @@ final class TextParser {
 
   private void plain(Draft op, String name, boolean hasResults) {
     pretty.read(name, hasResults, op.operands, op.attributes);
-    if (in.accept(":")) {
-      op.types = types.signature();
-    } else if (op.attributes.get("value") instanceof Dense constant) {
-      op.types = List.of(constant.type());
-    }
+    List<MlirType> stated = in.accept(":") ? types.signature() : List.of();
+    op.types = PrettyForms.resultTypes(name, stated, op.attributes);
     if (name.equals("composite") && in.accept("(")) {
       op.regions.addAll(in.list(")", () -> region(List.of())));
     }
@@ -289,5 +287,12 @@ final class TextParser {
                   .mapToObj(i -> new Argument(names.get(i), new Operation.Value(op.types.get(i))))
                   .toList()));
     }
+  }
+
+  /** {@code %witness -> (types) {...}}. */
+  private void assuming(Draft op) {
+    op.operands.add(use());
+    op.types = in.accept("->") ? types.oneOrList() : List.of();
+    op.regions.add(region(List.of()));
   }
 }

@@ -46,7 +46,7 @@ final class TypeParser {
     while (in.accept(",")) {
       types.add(type());
     }
-    return in.accept("->") ? oneOrList() : types;
+    return in.accept("->") || in.accept("to") ? oneOrList() : types;
   }
 
   private MlirType function() {
