@@ -76,7 +76,7 @@ final class ComplexOperations {
   }
 
   private static Fourier.Complex operand(Builder b, Invocation n, int index) {
-    return of(b, n.operands().get(index));
+    return of(b, n.tensors(index));
   }
 
   private static Fourier.Complex of(Builder b, List<Node> parts) {

@@ -106,7 +106,12 @@ final class ControlOperations {
   /** What the body hands on unchanged stays outside the loop, so sizes among it stay known. */
   private static List<Node> loop(Builder b, Invocation n) {
     Operation.Block body = n.region(1);
-    List<Operation.Value> next = Iterables.getLast(body.operations()).operands();
+    List<Operation.Value> next =
+        body.operations().isEmpty() ? List.of() : Iterables.getLast(body.operations()).operands();
+    if (next.size() != n.operands().size() || next.size() != body.arguments().size()) {
+      throw ModelException.of(
+          INVALID_MODEL, "its body must take and give %d values", n.operands().size());
+    }
     List<Node> initial = n.inputs();
     List<Integer> changing = new ArrayList<>();
     for (int i = 0, first = 0; i < next.size(); first += n.operands().get(i++).size()) {

@@ -15,6 +15,7 @@ import dev.fleetc.io.stablehlo.mlir.MlirType;
 import dev.fleetc.io.stablehlo.mlir.Operation;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.IntStream;
 
 /** One operation with its operands' nodes: what a translation reads. */
 record Invocation(
@@ -47,12 +48,32 @@ record Invocation(
   }
 
   List<Node> inputs(int from, int to) {
-    return operands.subList(from, to).stream().flatMap(List::stream).toList();
+    return IntStream.range(from, to).mapToObj(this::parts).flatMap(List::stream).toList();
+  }
+
+  /** The nodes of an operand that has some. */
+  List<Node> tensors(int index) {
+    if (parts(index).isEmpty()) {
+      throw ModelException.of(INVALID_MODEL, "operand %d must be a tensor", index);
+    }
+    return parts(index);
+  }
+
+  /** The first node of the first operand, for its sizes. */
+  Node first() {
+    return tensors(0).get(0);
+  }
+
+  private List<Node> parts(int index) {
+    if (index < 0 || index >= operands.size()) {
+      throw ModelException.of(INVALID_MODEL, "it has too few operands");
+    }
+    return operands.get(index);
   }
 
   /** An operand that is one real tensor. */
   Node input(int index) {
-    if (index >= operands.size() || operands.get(index).size() != 1) {
+    if (parts(index).size() != 1) {
       throw ModelException.of(INVALID_MODEL, "operand %d must be a real tensor", index);
     }
     return operands.get(index).get(0);
@@ -75,7 +96,14 @@ record Invocation(
   }
 
   MlirType resultType() {
-    return op.results().get(0).type();
+    return resultType(0);
+  }
+
+  MlirType resultType(int index) {
+    if (index >= op.results().size()) {
+      throw ModelException.of(INVALID_MODEL, "it has too few results");
+    }
+    return op.results().get(index).type();
   }
 
   DType resultDType() {

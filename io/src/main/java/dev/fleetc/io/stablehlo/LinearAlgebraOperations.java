@@ -1,13 +1,16 @@
 package dev.fleetc.io.stablehlo;
 
+import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.I32;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.NOT;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
@@ -28,16 +31,48 @@ final class LinearAlgebraOperations {
         "triangular_solve", (b, n) -> Triangles.solve(b, n.input(0), n.input(1), n.attributes()));
     table.family("Custom calls");
     Map.<String, Operations.Translation>of(
-            "geqrf", LinearAlgebraOperations::qr,
-            "getrf", LinearAlgebraOperations::lu,
-            "orgqr", LinearAlgebraOperations::q,
-            "potrf", LinearAlgebraOperations::cholesky,
-            "trsm", LinearAlgebraOperations::solve)
+            "geqrf",
+            LinearAlgebraOperations::qr,
+            "getrf",
+            LinearAlgebraOperations::lu,
+            "orgqr",
+            LinearAlgebraOperations::q,
+            "potrf",
+            LinearAlgebraOperations::cholesky,
+            "syevd",
+            LinearAlgebraOperations::eigenvalues,
+            "trsm",
+            LinearAlgebraOperations::solve)
         .forEach(
             (routine, translation) -> {
               table.addMany("@lapack_s" + routine + "_ffi", Operations.Kind.COMPUTES, translation);
               table.addMany("@lapack_d" + routine + "_ffi", Operations.Kind.COMPUTES, translation);
             });
+    table.addMany(
+        "@lapack_sgesdd_ffi", Operations.Kind.COMPUTES, LinearAlgebraOperations::singularValues);
+  }
+
+  private static List<Node> eigenvalues(Builder b, Invocation n) {
+    Eigenproblems.Spectrum found = Eigenproblems.symmetric(b, n.input(0), option(n, "uplo", 'L'));
+    return List.of(
+        b.convert(found.vectors(), n.resultDType()),
+        b.convert(vector(b, found.values()), n.resultDType()),
+        status(b, b.map(NOT, found.converged())));
+  }
+
+  /**
+   * The first result is LAPACK's scratch memory. Mode N leaves the vectors' sizes to their types.
+   */
+  private static List<Node> singularValues(Builder b, Invocation n) {
+    boolean full =
+        option(n, "mode", 'A') || (option(n, "mode", 'N') && isSquare(n, 2) && isSquare(n, 3));
+    Eigenproblems.Singular found = Eigenproblems.singular(b, n.input(0), full);
+    return List.of(
+        n.input(0),
+        b.convert(vector(b, found.values()), F32),
+        b.convert(found.left(), F32),
+        b.convert(found.right(), F32),
+        status(b, b.map(NOT, found.converged())));
   }
 
   private static List<Node> cholesky(Builder b, Invocation n) {
@@ -74,7 +109,7 @@ final class LinearAlgebraOperations {
   }
 
   private static List<Node> q(Builder b, Invocation n) {
-    Node factors = Shapes.unsqueeze(b, n.input(1), List.of(n.input(1).rank() - 1));
+    Node factors = Shapes.unsqueeze(b, n.input(1), List.of(Shapes.axis(-1, n.input(1).rank())));
     return List.of(new Factorizations(n.input(0).type()).q(b, n.input(0), factors));
   }
 
@@ -93,5 +128,10 @@ final class LinearAlgebraOperations {
 
   private static boolean option(Invocation n, String name, char letter) {
     return n.attributes().configuration().integer(name) == letter;
+  }
+
+  private static boolean isSquare(Invocation n, int result) {
+    List<Long> shape = Lists.reverse(Values.ranked(n.resultType(result)).shape());
+    return shape.size() >= 2 && shape.get(0).equals(shape.get(1));
   }
 }

@@ -43,9 +43,7 @@ final class ShapeOperations {
     table.moves(
         "transpose",
         (b, n) -> b.transpose(n.input(0), n.attributes().axes("permutation", n.input(0).rank())));
-    table.moves(
-        "concatenate",
-        (b, n) -> b.concat(n.inputs(), n.attributes().axis("dimension", n.input(0).rank())));
+    table.moves("concatenate", ShapeOperations::concatenate);
     table.moves("reverse", ShapeOperations::reverse);
     table.moves("slice", (b, n) -> slice(b, n, named(n, "start_indices limit_indices strides")));
     table.moves("real_dynamic_slice", ShapeOperations::dynamicSlice);
@@ -117,7 +115,7 @@ final class ShapeOperations {
   }
 
   private static List<Node> size(Builder b, Invocation n) {
-    Node x = n.inputs().get(0);
+    Node x = n.first();
     Dim size = x.dim(n.attributes().axis("dimension", x.rank()));
     return List.of(b.convert(b.size(size), I32));
   }
@@ -141,6 +139,14 @@ final class ShapeOperations {
   private static Node broadcast(Builder b, Invocation n, List<Dim> dims) {
     List<Integer> places = n.attributes().axes("broadcast_dimensions", dims.size());
     return b.broadcast(place(b, n.input(0), places, dims.size()), dims);
+  }
+
+  private static Node concatenate(Builder b, Invocation n) {
+    int rank = n.input(0).rank();
+    if (n.inputs().stream().anyMatch(part -> part.rank() != rank)) {
+      throw ModelException.of(INVALID_MODEL, "all of its operands must have %d axes", rank);
+    }
+    return b.concat(n.inputs(), n.attributes().axis("dimension", rank));
   }
 
   private static Node reverse(Builder b, Invocation n) {

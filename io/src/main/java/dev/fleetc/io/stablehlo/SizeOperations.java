@@ -66,7 +66,7 @@ final class SizeOperations {
     table.structural("tensor.dim", (b, n) -> List.of(size(b, n)));
     table.moves("tensor.extract", SizeOperations::extract);
     table.moves("tensor.from_elements", SizeOperations::gather);
-    table.structural("shape.shape_of", (b, n) -> List.of(vector(b, n.inputs().get(0).dims())));
+    table.structural("shape.shape_of", (b, n) -> List.of(vector(b, n.first().dims())));
     table.add(
         "shape.const_shape",
         (b, n) -> vector(b, n.attributes().integers("shape").stream().map(Dim::of).toList()));
@@ -128,7 +128,7 @@ final class SizeOperations {
   }
 
   private static Node size(Builder b, Invocation n) {
-    Node x = n.operands().get(0).get(0);
+    Node x = n.first();
     return b.size(
         x.dim(Shapes.axis(ShapeOperations.fixed(n.sizes(1, 1).get(0), 0, "an axis"), x.rank())));
   }

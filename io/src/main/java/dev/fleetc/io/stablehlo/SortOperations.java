@@ -101,7 +101,7 @@ final class SortOperations {
   }
 
   private static List<Node> sort(Builder b, Invocation n) {
-    int axis = Shapes.axis(n.attributes().integer("dimension", -1), n.inputs().get(0).rank());
+    int axis = Shapes.axis(n.attributes().integer("dimension", -1), n.first().rank());
     return sort(b, n, n.region(0), n.inputs(), axis);
   }
 

@@ -94,7 +94,7 @@ final class Triangles {
     return b.take(x, b.reshape(index, List.of(Dim.ONE)), axis);
   }
 
-  private static Node flip(Builder b, Node x) {
+  static Node flip(Builder b, Node x) {
     return Shapes.moveAxis(b, x, x.rank() - 1, x.rank() - 2);
   }
 }

@@ -68,7 +68,7 @@ final class WindowOperations {
   }
 
   private static List<Axis> declared(Invocation n) {
-    int rank = n.inputs().get(0).rank();
+    int rank = n.first().rank();
     Attributes attributes = n.attributes();
     return axes(
         Stream.of("window_dimensions", "window_strides", "base_dilations", "window_dilations")
@@ -80,7 +80,7 @@ final class WindowOperations {
   /** Five operands after the usual ones stand for the attributes, and a function for the region. */
   private static List<Node> dynamicReduce(Builder b, Invocation n) {
     int count = (n.operands().size() - 5) / 2;
-    int rank = n.inputs().get(0).rank();
+    int rank = n.first().rank();
     List<Axis> axes =
         axes(
             IntStream.range(0, 4).mapToObj(i -> n.sizes(2 * count + i, rank)).toList(),

@@ -71,6 +71,14 @@ final class AttributeParser {
     }
   }
 
+  /** The same for a dictionary in angle brackets. */
+  void properties(Map<String, Object> into) {
+    if (in.accept("<")) {
+      dictionary(into);
+      in.expect(">");
+    }
+  }
+
   /** Where it is not typed, a colon after a number is left for the operation. */
   Object value(boolean typed) {
     Modules.checkNesting(++depth);

@@ -86,6 +86,8 @@ final class PrettyForms {
         operands.add(use.get());
       } else if (in.peek() == '{') {
         values.dictionary(attributes);
+      } else if (in.sees("<{")) {
+        values.properties(attributes);
       } else if (name.equals("slice") && in.accept("[")) {
         ranges(attributes);
       } else if (name.equals("get_tuple_element") && in.accept("[")) {
@@ -112,9 +114,12 @@ final class PrettyForms {
       String name, List<MlirType> stated, Map<String, Object> attributes) {
     return switch (name) {
       case "constant", "chlo.constant", "arith.constant" ->
-          attributes.get("value") instanceof Dense constant
-              ? List.of(constant.type())
-              : stated.isEmpty() ? List.of(new MlirType.Named("i1")) : stated;
+          stated.isEmpty()
+              ? List.of(
+                  attributes.get("value") instanceof Dense constant
+                      ? constant.type()
+                      : new MlirType.Named("i1"))
+              : stated;
       case "arith.cmpi" -> List.of(new MlirType.Named("i1"));
       case "tensor.dim" -> List.of(new MlirType.Named("index"));
       case "tensor.extract" -> stated.stream().map(MlirType::element).toList();

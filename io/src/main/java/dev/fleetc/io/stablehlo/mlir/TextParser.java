@@ -141,10 +141,7 @@ final class TextParser {
   private void generic(Draft op) {
     in.expect("(");
     op.operands.addAll(in.list(")", this::use));
-    if (in.accept("<")) {
-      values.dictionary(op.attributes);
-      in.expect(">");
-    }
+    values.properties(op.attributes);
     if (in.accept("(")) {
       op.regions.addAll(in.list(")", () -> region(List.of())));
     }
