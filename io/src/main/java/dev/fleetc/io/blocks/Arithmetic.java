@@ -1,6 +1,7 @@
 package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
@@ -8,6 +9,7 @@ import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.NOT;
 import static dev.fleetc.compiler.ir.ScalarFn.REM;
+import static dev.fleetc.compiler.ir.ScalarFn.ROUND;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
@@ -53,5 +55,12 @@ public final class Arithmetic {
     Node zero = b.scalar(x.dtype(), 0);
     Node opposed = b.map(SELECT, b.map(LT, y, zero), b.map(LT, zero, rest), b.map(LT, rest, zero));
     return b.map(ADD, rest, b.map(SELECT, opposed, y, zero));
+  }
+
+  /** To the nearest integer, with halves away from zero, as C's round. */
+  public static Node roundAway(Builder b, Node x) {
+    Node even = b.map(ROUND, x);
+    Node tie = b.map(EQ, b.map(ABS, b.map(SUB, x, even)), 0.5);
+    return b.map(SELECT, tie, b.map(ADD, x, b.map(MUL, sign(b, x), 0.5)), even);
   }
 }

@@ -161,7 +161,7 @@ public final class KnownValues {
   }
 
   /** Lets the interpreter move the elements' numbers in place of the elements. */
-  private List<Ratio> move(Node node, List<List<Ratio>> operands) {
+  List<Ratio> move(Node node, List<List<Ratio>> operands) {
     List<Ratio> pool = new ArrayList<>();
     List<Tensor> arguments = new ArrayList<>();
     for (int i = 0; i < operands.size(); i++) {

@@ -52,6 +52,21 @@ public final class Resizing {
     public static final Filter LINEAR =
         new Filter(1, (b, d) -> Activations.relu(b, b.map(SUB, b.scalar(F32, 1), d)));
 
+    /** Mitchell and Netravali's cubic, with both of its parameters a third. */
+    public static final Filter MITCHELL =
+        new Filter(
+            2,
+            (b, d) ->
+                b.map(
+                    SELECT,
+                    b.map(LT, d, 1),
+                    polynomial(b, d, 7.0 / 6, -2, 0, 8.0 / 9),
+                    b.map(
+                        SELECT,
+                        b.map(LT, d, 2),
+                        polynomial(b, d, -7.0 / 18, 2, -10.0 / 3, 16.0 / 9),
+                        b.scalar(F32, 0))));
+
     /** Keys's cubic with the given coefficient. */
     public static Filter cubic(double a) {
       return new Filter(

@@ -17,6 +17,7 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 
 /** Results whose length depends on values. Each takes a new symbol for that length. */
 public final class Selections {
@@ -27,6 +28,11 @@ public final class Selections {
 
   /** The i64 positions of a vector's true elements. */
   public static Node positions(Builder b, Node mask, String symbol) {
+    return positions(b, mask, count -> b.measure(symbol, count, 0, mask.dim(0)));
+  }
+
+  /** The same, for a caller that makes a size of their count, which it may know at build time. */
+  public static Node positions(Builder b, Node mask, Function<Node, Dim> length) {
     Dim size = mask.dim(0);
     Node ones = b.convert(mask, I64);
     Node places = b.map(SELECT, mask, b.map(SUB, b.scan(ADD, ones, 0), 1), b.scalar(I64, -1));
@@ -37,22 +43,29 @@ public final class Selections {
             List.of(Op.Gather.INDEXED),
             SELECT,
             List.of(places));
-    return b.slice(
-        packed, 0, Dim.ZERO, 1, b.measure(symbol, b.reduce(ADD, ones, List.of(0)), 0, size));
+    return b.slice(packed, 0, Dim.ZERO, 1, length.apply(b.reduce(ADD, ones, List.of(0))));
   }
 
   /**
    * The coordinates of the elements that are not zero, as i64 [count, rank], in row-major order.
    */
   public static Node coordinates(Builder b, Node x, String symbol) {
-    Node flat = positions(b, b.reshape(b.convert(x, BOOL), List.of(x.type().count())), symbol);
-    Node rest = Shapes.along(b, flat, 0, 2);
+    return tuples(
+        b,
+        positions(b, b.reshape(b.convert(x, BOOL), List.of(x.type().count())), symbol),
+        x.dims());
+  }
+
+  /** Row-major positions in a tensor of these sizes, as coordinates along a new last axis. */
+  public static Node tuples(Builder b, Node positions, List<Dim> dims) {
+    int axis = positions.rank();
+    Node rest = Shapes.unsqueeze(b, positions, List.of(axis));
     List<Node> columns = new ArrayList<>();
-    for (Dim size : Lists.reverse(x.dims())) {
-      columns.add(0, columns.size() == x.rank() - 1 ? rest : b.map(REM, rest, b.size(size)));
+    for (Dim size : Lists.reverse(dims)) {
+      columns.add(0, columns.size() == dims.size() - 1 ? rest : b.map(REM, rest, b.size(size)));
       rest = b.map(DIV, rest, b.size(size));
     }
-    return columns.isEmpty() ? b.slice(rest, 1, Dim.ZERO, 1, Dim.ZERO) : b.concat(columns, 1);
+    return columns.isEmpty() ? b.slice(rest, axis, Dim.ZERO, 1, Dim.ZERO) : b.concat(columns, axis);
   }
 
   /** The distinct values of a vector. Each NaN is one of its own. */

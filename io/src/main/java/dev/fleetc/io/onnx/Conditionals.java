@@ -17,6 +17,7 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.io.blocks.Assertions;
 import dev.fleetc.io.blocks.Closures;
+import dev.fleetc.io.blocks.Room;
 import dev.fleetc.io.onnx.proto.GraphProto;
 import java.util.ArrayList;
 import java.util.HashMap;

@@ -12,6 +12,7 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.io.blocks.KnownValues;
+import dev.fleetc.io.blocks.MeasuredSizes;
 import dev.fleetc.io.blocks.Ratio;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.onnx.proto.AttributeProto;

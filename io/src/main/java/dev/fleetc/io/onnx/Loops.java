@@ -17,6 +17,7 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Closures;
 import dev.fleetc.io.blocks.DynamicSlices;
+import dev.fleetc.io.blocks.Room;
 import dev.fleetc.io.onnx.proto.GraphProto;
 import java.util.ArrayList;
 import java.util.HashMap;

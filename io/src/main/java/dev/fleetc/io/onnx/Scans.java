@@ -14,6 +14,7 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Closures;
 import dev.fleetc.io.blocks.DynamicSlices;
+import dev.fleetc.io.blocks.Room;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Slices;
 import java.util.ArrayList;

@@ -9,6 +9,7 @@ import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.KnownValues;
+import dev.fleetc.io.blocks.MeasuredSizes;
 import dev.fleetc.io.importer.Limits;
 import dev.fleetc.io.onnx.proto.GraphProto;
 import dev.fleetc.io.onnx.proto.NodeProto;
@@ -42,7 +43,7 @@ final class Scope {
     this.b = b;
     this.outer = outer;
     known = outer.map(around -> around.known.inside(b)).orElseGet(() -> new KnownValues(b));
-    measured = new MeasuredSizes(context, b, known, outer.map(around -> around.measured));
+    measured = new MeasuredSizes(context::symbol, b, known, outer.map(around -> around.measured));
     graph.getInitializerList().forEach(tensor -> initializers.put(tensor.getName(), tensor));
   }
 

@@ -8,6 +8,7 @@ import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import com.google.common.base.Splitter;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.blocks.SpecialFunctions;
 import dev.fleetc.io.blocks.Trigonometry;
 import java.util.List;
 import java.util.function.UnaryOperator;

@@ -3,24 +3,33 @@ package dev.fleetc.io.tensorflow;
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 
+import com.google.common.collect.Lists;
 import com.google.common.collect.Sets;
 import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.io.blocks.Room;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.Stream;
 
 /** Builds conditionals. */
 final class Branches {
   /** The scope of one side of a conditional, and what it gives. */
   record Side(Scope scope, List<Value> values) {}
+
+  /** One axis's size on the two sides. */
+  private record Choice(Dim then, Dim otherwise) {}
 
   private static final int MAX_SPECULATED_NODES = 32;
 
@@ -73,19 +82,17 @@ final class Branches {
               place,
               () -> {
                 Value model = Leaves.prepare(then.scope(), x, y);
-                secondNodes.addAll(Leaves.of(Leaves.fit(otherwise.scope(), y, model)));
+                secondNodes.addAll(Leaves.of(Leaves.match(otherwise.scope(), y, model)));
                 firstNodes.addAll(Leaves.of(model));
                 return model;
               },
               failure -> failure.and(List.of(y))));
     }
     Iterator<Node> joined =
-        conditional(predicate, then.scope(), firstNodes, otherwise.scope(), secondNodes).iterator();
+        ofAnySizes(predicate, then.scope(), firstNodes, otherwise.scope(), secondNodes).iterator();
     differing.forEach(i -> first.set(i, Leaves.map(first.get(i), unused -> joined.next())));
-    for (Side side : List.of(then, otherwise)) {
-      Closure.passConstraints(side.scope());
-      side.scope().written().clear();
-    }
+    then.scope().written().clear();
+    otherwise.scope().written().clear();
     Streams.forEachPair(resources.stream(), first.stream().skip(count), outer.written()::put);
     return first.subList(0, count);
   }
@@ -94,6 +101,69 @@ final class Branches {
     List<Value> values = new ArrayList<>(side.values());
     resources.forEach(resource -> values.add(side.scope().read(resource)));
     return values;
+  }
+
+  /** Where the sides' sizes differ, both are padded to the greater, and the result is cut back. */
+  private static List<Node> ofAnySizes(
+      Node predicate, Scope then, List<Node> first, Scope otherwise, List<Node> second) {
+    List<List<Choice>> sizes =
+        Streams.zip(
+                first.stream(),
+                second.stream(),
+                (x, y) -> Streams.zip(x.dims().stream(), y.dims().stream(), Choice::new).toList())
+            .toList();
+    List<Choice> open =
+        sizes.stream()
+            .flatMap(List::stream)
+            .filter(size -> !size.then().equals(size.otherwise()))
+            .distinct()
+            .toList();
+    if (open.isEmpty()) {
+      return first.isEmpty() ? first : conditional(predicate, then, first, otherwise, second);
+    }
+    Measures inThen = then.measures();
+    Measures inOtherwise = otherwise.measures();
+    Function<Choice, Dim> room =
+        size -> inThen.most(size.then()).max(inOtherwise.most(size.otherwise()));
+    List<List<Dim>> rooms = sizes.stream().map(all -> all.stream().map(room).toList()).toList();
+    List<Node> joined =
+        conditional(
+            predicate,
+            then,
+            padded(then.b(), first, rooms, Lists.transform(open, Choice::then)),
+            otherwise,
+            padded(otherwise.b(), second, rooms, Lists.transform(open, Choice::otherwise)));
+    Scope outer = then.parent();
+    Optional<Dim> taken = outer.measured().exact(predicate, 0);
+    Map<Choice, Dim> chosen = new HashMap<>();
+    for (Choice size : open) {
+      boolean follows =
+          taken.isPresent() && !inThen.decide(size.then()) && !inOtherwise.decide(size.otherwise());
+      chosen.put(
+          size,
+          follows
+              ? size.otherwise().plus(taken.get().times(size.then().minus(size.otherwise())))
+              : outer
+                  .measured()
+                  .measure(joined.get(first.size() + chosen.size()), room.apply(size)));
+    }
+    return Streams.zip(
+            joined.stream(),
+            sizes.stream(),
+            (x, all) ->
+                Room.used(
+                    outer.b(),
+                    x,
+                    all.stream().map(size -> chosen.getOrDefault(size, size.then())).toList()))
+        .toList();
+  }
+
+  private static List<Node> padded(
+      Builder b, List<Node> values, List<List<Dim>> rooms, List<Dim> sizes) {
+    return Stream.concat(
+            Streams.zip(values.stream(), rooms.stream(), (x, room) -> Room.fill(b, x, room)),
+            sizes.stream().map(b::size))
+        .toList();
   }
 
   /** A choice among a few scalars is a select, so one that follows from sizes stays known. */
@@ -113,7 +183,8 @@ final class Branches {
   }
 
   private static boolean isTrivial(Graph side) {
-    return side.nodes().size() <= MAX_SPECULATED_NODES
+    return side.constraints().isEmpty()
+        && side.nodes().size() <= MAX_SPECULATED_NODES
         && side.nodes().stream()
             .allMatch(
                 node ->

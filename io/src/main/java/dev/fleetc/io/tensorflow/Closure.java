@@ -39,6 +39,7 @@ final class Closure {
   Graph graph(int index) {
     Graph graph = open.get(index);
     Builder b = new Builder();
+    graph.constraints().forEach(b::require);
     Map<Node, Node> copies = new HashMap<>();
     Iterables.concat(graph.parameters(), captured)
         .forEach(node -> copies.put(node, b.parameter(node.type())));
@@ -60,10 +61,5 @@ final class Closure {
       }
     }
     return graph.results().stream().map(copyOf).toList();
-  }
-
-  /** Sizes are checked before a call starts, so a region's constraints are its parent's. */
-  static void passConstraints(Scope inner) {
-    inner.b().build(List.of()).constraints().forEach(inner.parent().b()::require);
   }
 }

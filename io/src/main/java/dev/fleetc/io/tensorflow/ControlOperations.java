@@ -2,10 +2,13 @@ package dev.fleetc.io.tensorflow;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.stablehlo.EmbeddedModule;
 import java.util.List;
 import java.util.function.Function;
 import org.tensorflow.proto.NameAttrList;
@@ -19,6 +22,13 @@ final class ControlOperations {
   static void addTo(Operations t) {
     t.family("Calls and control flow");
     t.addValues("NoOp ControlTrigger DisableCopyOnRead", (b, n) -> List.of());
+    t.addValue(
+        "Print XlaSharding",
+        (b, n) -> {
+          n.ignore("first_n", "sharding", "unspecified_dims");
+          return n.value(0);
+        });
+    t.addMany("XlaCallModule", ControlOperations::callModule);
     // TF1 reads a variable through an Identity that shares its buffer, and so sees later writes.
     t.addValue("Identity RefIdentity RefEnter RefNextIteration", (b, n) -> n.operand(0));
     t.addValue(
@@ -63,6 +73,21 @@ final class ControlOperations {
           n.scope().require(MathOperations.isFinite(b, n.input(0)));
           return n.input(0);
         });
+  }
+
+  private static List<Node> callModule(Builder b, Invocation n) {
+    // A module that calls one of the functions is refused for that call.
+    n.ignore("version", "Sout", "disabled_checks", "function_list", "use_shardy_partitioner");
+    n.refuse("has_token_input_output");
+    if (!n.texts("dim_args_spec").isEmpty()) {
+      throw ModelException.of(
+          UNSUPPORTED, "a module that takes sizes as arguments is too old: export it again");
+    }
+    return EmbeddedModule.call(
+        b,
+        n.required("module").getS().asReadOnlyByteBuffer(),
+        n.texts("platforms"),
+        n.inputs(0, n.count()));
   }
 
   private static Function<Scope, List<Value>> branch(Invocation n, NameAttrList function) {

@@ -1,7 +1,9 @@
 package dev.fleetc.io.tensorflow;
 
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.BF16;
 import static dev.fleetc.compiler.ir.DType.BOOL;
+import static dev.fleetc.compiler.ir.DType.F16;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.F64;
 import static dev.fleetc.compiler.ir.DType.I16;
@@ -19,8 +21,10 @@ import com.google.common.collect.Maps;
 import com.google.common.math.LongMath;
 import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.importer.Limits;
 import java.util.ArrayList;
@@ -44,12 +48,33 @@ final class ElementTypes {
           .put(DataType.DT_UINT16, U16)
           .put(DataType.DT_UINT32, U32)
           .put(DataType.DT_UINT64, U64)
+          .put(DataType.DT_HALF, F16)
+          .put(DataType.DT_BFLOAT16, BF16)
           .buildOrThrow();
+
+  private static final ImmutableMap<DataType, DType> QUANTIZED =
+      ImmutableMap.of(
+          DataType.DT_QINT8,
+          I8,
+          DataType.DT_QUINT8,
+          U8,
+          DataType.DT_QINT16,
+          I16,
+          DataType.DT_QUINT16,
+          U16,
+          DataType.DT_QINT32,
+          I32);
 
   private ElementTypes() {}
 
+  /** The type that a graph computes in. A 16-bit float is held as an f32. */
   static DType of(DataType type) {
-    DType dtype = TYPES.get(type);
+    return stored(type).isHalf() ? F32 : stored(type);
+  }
+
+  /** The type in a file, and at a signature's border. */
+  static DType stored(DataType type) {
+    DType dtype = TYPES.getOrDefault(type, QUANTIZED.get(type));
     if (dtype == null) {
       throw unsupported(type);
     }
@@ -65,14 +90,23 @@ final class ElementTypes {
   }
 
   static String name(DataType type) {
-    return switch (type) {
-      case DT_HALF -> "f16";
-      case DT_BFLOAT16 -> "bf16";
-      default ->
-          TYPES.containsKey(type)
-              ? of(type).toString()
-              : type.name().replace("DT_", "").toLowerCase(Locale.ROOT);
-    };
+    return TYPES.containsKey(type)
+        ? stored(type).toString()
+        : type.name().replace("DT_", "").toLowerCase(Locale.ROOT);
+  }
+
+  static boolean isHalf(DataType type) {
+    return type == DataType.DT_HALF || type == DataType.DT_BFLOAT16;
+  }
+
+  /** A tensor from outside as a graph holds it. */
+  static Node widen(Builder b, Node x) {
+    return x.dtype().isHalf() ? b.convert(x, F32) : x;
+  }
+
+  /** The inverse, for a tensor that is declared to have this type. */
+  static Node narrow(Builder b, Node x, DataType type) {
+    return isHalf(type) && x.dtype().isFloat() ? b.convert(x, stored(type)) : x;
   }
 
   static boolean isComplex(DataType type) {
@@ -84,15 +118,14 @@ final class ElementTypes {
     return !isComplex(type) ? of(type) : type == DataType.DT_COMPLEX64 ? F32 : F64;
   }
 
-  /** The type of the stored words: 16-bit floats are u16, and complex numbers a last axis of 2. */
+  /** The type of the stored words. Complex numbers have a last axis of 2. */
   static Type storage(DataType type, List<Long> shape) {
     Limits.checkRank(shape.size());
     List<Dim> dims = new ArrayList<>(Dim.list(Longs.toArray(shape)));
     if (isComplex(type)) {
       dims.add(Dim.of(2));
     }
-    boolean half = type == DataType.DT_HALF || type == DataType.DT_BFLOAT16;
-    return new Type(half ? U16 : part(type), dims);
+    return new Type(isComplex(type) ? part(type) : stored(type), dims);
   }
 
   /** An unknown size is -1. */
@@ -107,7 +140,10 @@ final class ElementTypes {
   }
 
   static long bytes(DataType type, TensorShapeProto shape) {
-    int width = TYPES.containsKey(type) ? of(type).bytes() : name(type).endsWith("f16") ? 2 : 0;
+    int width =
+        TYPES.containsKey(type)
+            ? stored(type).bytes()
+            : QUANTIZED.containsKey(type) ? stored(type).bytes() : 0;
     return sizes(shape).stream()
         .map(s -> Math.max(0, s))
         .reduce((long) width, LongMath::saturatedMultiply);

@@ -54,12 +54,26 @@ record Entry(String name, Map<String, Tap> inputs, Map<String, Tap> outputs) {
         inputs.values().stream(),
         values.stream(),
         (tap, value) -> {
-          if (feeds.put(tap.port(), value) != null) {
+          if (feeds.put(tap.port(), Leaves.map(value, x -> ElementTypes.widen(scope.b(), x)))
+              != null) {
             throw ModelException.of(INVALID_MODEL, "two inputs feed '%s'", tap.tensor());
           }
         });
-    return new Walk(scope, scope.program().graph(), feeds)
-        .fetch(outputs.values().stream().map(Tap::port).toList());
+    List<Value> fetched =
+        new Walk(scope, scope.program().graph(), feeds)
+            .fetch(outputs.values().stream().map(Tap::port).toList());
+    return Streams.zip(
+            outputs.values().stream(),
+            fetched.stream(),
+            (tap, value) ->
+                ElementTypes.isHalf(tap.dtype())
+                    ? Failure.attempt(
+                        "",
+                        () ->
+                            new Value.Real(
+                                ElementTypes.narrow(scope.b(), scope.tensor(value), tap.dtype())))
+                    : value)
+        .toList();
   }
 
   private static List<Routine.Declared> declared(Map<String, Tap> taps) {
@@ -71,7 +85,7 @@ record Entry(String name, Map<String, Tap> inputs, Map<String, Tap> outputs) {
   /** An input's type, from its declaration and the sizes that the settings give. */
   Type type(String input, Map<String, List<Dim>> settings) {
     Tap tap = inputs.get(input);
-    DType dtype = ElementTypes.of(tap.dtype());
+    DType dtype = ElementTypes.stored(tap.dtype());
     List<Long> declared = ElementTypes.sizes(tap.shape());
     List<Dim> set = settings.get(input);
     if (set == null && tap.shape().getUnknownRank()) {

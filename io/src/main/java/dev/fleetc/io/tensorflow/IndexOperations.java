@@ -1,35 +1,28 @@
 package dev.fleetc.io.tensorflow;
 
-import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.AND;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
-import static dev.fleetc.compiler.ir.ScalarFn.LE;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
-import static dev.fleetc.compiler.ir.ScalarFn.NEG;
 import static dev.fleetc.compiler.ir.ScalarFn.OR;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
 import com.google.common.collect.ImmutableMap;
-import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
-import dev.fleetc.io.blocks.Einsum;
 import dev.fleetc.io.blocks.Gathers;
 import dev.fleetc.io.blocks.Shapes;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.Stream;
 
-/** Gathers, scatters and masks by position. */
+/** Gathers and scatters. */
 final class IndexOperations {
   /** How the scatters' names end, and how each combines an update with what is there. */
   static final ImmutableMap<String, ScalarFn> COMBINATIONS =
@@ -56,45 +49,6 @@ final class IndexOperations {
         (suffix, combine) ->
             t.add("TensorScatter" + suffix, (b, n) -> scatter(b, n, n.input(0), combine)));
     t.add("OneHot", IndexOperations::oneHot);
-    t.add(
-        "MatrixBandPart",
-        (b, n) -> {
-          Node x = n.input(0);
-          Node above = diagonalNumbers(b, x.dims());
-          Node inside =
-              b.map(AND, within(b, b.map(NEG, above), n.input(1)), within(b, above, n.input(2)));
-          return b.map(SELECT, inside, x, b.scalar(x.dtype(), 0));
-        });
-    t.add(
-        "MatrixDiag MatrixDiagV2 MatrixDiagV3",
-        (b, n) -> {
-          Node x = n.input(0);
-          mainDiagonal(n, 1);
-          if (n.count() > 2
-              && Stream.of(2, 3)
-                  .map(n::size)
-                  .anyMatch(size -> !size.is(-1) && !size.equals(x.dim(-1)))) {
-            throw ModelException.of(UNSUPPORTED, "only square matrices are supported");
-          }
-          Node fill = n.count() > 2 ? n.input(4) : b.scalar(x.dtype(), 0);
-          return onDiagonal(b, x, b.broadcast(fill, List.of(x.dim(-1), x.dim(-1))));
-        });
-    t.add(
-        "MatrixSetDiag MatrixSetDiagV2 MatrixSetDiagV3",
-        (b, n) -> {
-          mainDiagonal(n, 2);
-          return onDiagonal(b, n.input(1), n.input(0));
-        });
-    t.add(
-        "MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3",
-        (b, n) -> {
-          mainDiagonal(n, 1);
-          Node x = n.input(0);
-          Dim side = x.dim(-1).min(x.dim(-2));
-          Node square =
-              b.slice(b.slice(x, x.rank() - 1, Dim.ZERO, 1, side), x.rank() - 2, Dim.ZERO, 1, side);
-          return Einsum.apply(b, "...ii->...i", List.of(square));
-        });
   }
 
   static int batchAxes(Invocation n) {
@@ -144,29 +98,5 @@ final class IndexOperations {
     Node indices = Shapes.unsqueeze(b, b.convert(n.input(0), I64), List.of(axis));
     Node classes = Shapes.along(b, Shapes.positions(b, n.shape(1).get(0)), axis, rank);
     return b.map(SELECT, b.map(EQ, indices, classes), n.input(2), n.input(3));
-  }
-
-  /** The column minus the row, over the last two axes. */
-  private static Node diagonalNumbers(Builder b, List<Dim> dims) {
-    List<Dim> matrix = dims.subList(dims.size() - 2, dims.size());
-    return b.map(SUB, b.iota(matrix, 1), b.iota(matrix, 0));
-  }
-
-  /** A negative limit is none. */
-  private static Node within(Builder b, Node distance, Node limit) {
-    return b.map(OR, b.map(LT, limit, 0), b.map(LE, distance, b.convert(limit, I64)));
-  }
-
-  private static void mainDiagonal(Invocation n, int offsets) {
-    n.ignore("align");
-    if (n.count() > offsets && n.constants(offsets).stream().anyMatch(offset -> offset != 0)) {
-      throw ModelException.of(UNSUPPORTED, "only the main diagonal is supported");
-    }
-  }
-
-  private static Node onDiagonal(Builder b, Node diagonal, Node others) {
-    boolean tall = diagonal.dim(-1).equals(others.dim(-1));
-    Node spread = Shapes.unsqueeze(b, diagonal, List.of(diagonal.rank() - (tall ? 1 : 0)));
-    return b.map(SELECT, b.map(EQ, diagonalNumbers(b, others.dims()), 0), spread, others);
   }
 }

@@ -2,10 +2,14 @@ package dev.fleetc.io.tensorflow;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 
 import com.google.common.collect.ImmutableSet;
 import com.google.common.collect.Iterables;
+import com.google.protobuf.ByteString;
 import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
@@ -19,6 +23,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import org.tensorflow.proto.AttrValue;
 import org.tensorflow.proto.NameAttrList;
@@ -152,11 +157,44 @@ final class Invocation {
   }
 
   List<Dim> sizes(Node x) {
+    return sizes(x, i -> Optional.empty());
+  }
+
+  /** Measures what only a call can tell. The function gives a limit where an element shows none. */
+  List<Dim> sizes(Node x, IntFunction<Optional<Dim>> limit) {
+    if (!x.type().isStatic()) {
+      throw ModelException.of(UNSUPPORTED, "the number of sizes in %s must be fixed", x.type());
+    }
+    Node integers = x.dtype().isFloat() ? scope.b().convert(x, I64) : x;
     return knownSizes(x)
-        .orElseThrow(
+        .orElseGet(
             () ->
-                ModelException.of(
-                    UNSUPPORTED, "its result's sizes depend on the values of a tensor"));
+                IntStream.range(0, ShapeOperations.limited(x.type().count().value()))
+                    .mapToObj(
+                        i ->
+                            scope
+                                .measured()
+                                .size(integers, i, limit.apply(i))
+                                .orElseThrow(
+                                    () ->
+                                        ModelException.of(
+                                            UNSUPPORTED,
+                                            "its result's sizes depend on values that have no limit")))
+                    .toList());
+  }
+
+  Dim size(Node x) {
+    return Iterables.getOnlyElement(sizes(x));
+  }
+
+  Dim size(Node x, Dim limit) {
+    return Iterables.getOnlyElement(sizes(x, i -> Optional.of(limit)));
+  }
+
+  /** The lesser of an integer scalar and a size. */
+  Dim atMost(Node x, Dim most) {
+    Builder b = scope.b();
+    return size(b.map(MIN, b.convert(x, I64), b.size(most)), most);
   }
 
   List<Dim> sizes(int index) {
@@ -164,7 +202,7 @@ final class Invocation {
   }
 
   Dim size(int index) {
-    return Iterables.getOnlyElement(sizes(index));
+    return size(input(index));
   }
 
   /** An operand that gives the sizes of a new tensor. */
@@ -244,6 +282,13 @@ final class Invocation {
       throw ModelException.of(UNSUPPORTED, "%s '%s' is not supported", name, text);
     }
     return text;
+  }
+
+  List<String> texts(String name) {
+    return attribute(name).stream()
+        .flatMap(value -> value.getList().getSList().stream())
+        .map(ByteString::toStringUtf8)
+        .toList();
   }
 
   List<Long> integers(String name) {

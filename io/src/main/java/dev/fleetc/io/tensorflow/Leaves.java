@@ -4,9 +4,7 @@ import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 
 import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ModelException;
-import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.compiler.ir.Type;
 import java.util.List;
 import java.util.function.UnaryOperator;
 
@@ -57,33 +55,21 @@ final class Leaves {
     return loaded instanceof Value.Complex ? loaded : new Value.Real(scope.tensor(loaded));
   }
 
-  /** The value under the model's types, which every call must make equal to its own. */
-  static Value fit(Scope scope, Value value, Value model) {
+  /** The value, which must be of the model's kind and differ from it in nothing but sizes. */
+  static Value match(Scope scope, Value value, Value model) {
     Value prepared = prepare(scope, value, model);
     if (!prepared.getClass().equals(model.getClass())
         || (of(model).isEmpty() && !prepared.equals(model))) {
       throw ModelException.of(UNSUPPORTED, "a value changes its kind or length with control flow");
     }
-    return map(prepared, node -> fit(scope.b(), node, of(model).get(0).type()));
-  }
-
-  private static Node fit(Builder b, Node node, Type type) {
-    // Different inputs may well have one size, but one input's n is never its 2n.
-    boolean possible =
-        node.dtype() == type.dtype()
-            && node.rank() == type.rank()
-            && Streams.zip(
-                    node.dims().stream(),
-                    type.dims().stream(),
-                    (x, y) -> x.equals(y) || !x.symbols().equals(y.symbols()))
-                .allMatch(fits -> fits);
-    if (!possible) {
-      throw ModelException.of(
-          UNSUPPORTED,
-          "control flow makes %s of %s, but sizes cannot depend on values",
-          node.type(),
-          type);
-    }
-    return b.assume(node, type.dims());
+    Streams.forEachPair(
+        of(prepared).stream(),
+        of(model).stream(),
+        (x, y) -> {
+          if (x.dtype() != y.dtype() || x.rank() != y.rank()) {
+            throw ModelException.of(UNSUPPORTED, "control flow makes %s of %s", x.type(), y.type());
+          }
+        });
+    return prepared;
   }
 }

@@ -1,7 +1,11 @@
 package dev.fleetc.io.tensorflow;
 
+import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.I32;
+import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.CONVERT;
+import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 
 import com.google.common.primitives.Longs;
@@ -9,6 +13,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.io.blocks.Room;
 import dev.fleetc.io.blocks.Shapes;
 import java.util.ArrayList;
 import java.util.List;
@@ -39,9 +44,38 @@ final class ListOperations {
         (b, n) -> b.take(list(n, 0).content(b, declared(n, 2)), n.input(1), 0));
     t.addValue(
         "TensorListSetItem",
+        (b, n) ->
+            write(
+                b,
+                n,
+                reaching(b, n, list(n, 0), n.flag("resize_if_index_out_of_bounds")),
+                n.input(1),
+                n.input(2)));
+    t.addValue(
+        "TensorListResize",
+        (b, n) -> resized(b, list(n, 0), n.size(n.input(1), list(n, 0).length().plus(1))));
+    t.addValues(
+        "TensorListPopBack",
         (b, n) -> {
-          n.refuse("resize_if_index_out_of_bounds");
-          return write(b, n, list(n, 0), n.input(1), n.input(2));
+          Node all = list(n, 0).content(b, declared(n, 1));
+          b.requireAtLeast(all.dim(0), Dim.ONE);
+          Dim rest = all.dim(0).plus(-1);
+          return List.of(
+              Sequence.of(b.slice(all, 0, Dim.ZERO, 1, rest)),
+              new Value.Real(b.take(all, b.size(rest), 0)));
+        });
+    t.results("output_handle", "tensor");
+    t.addValue(
+        "TensorListScatter TensorListScatterV2",
+        (b, n) -> {
+          Dim named = ReductionOperations.rowsNamed(b, n, n.input(1));
+          Dim length = n.count() > 3 ? named.max(n.size(3)) : named;
+          return write(
+              b,
+              n,
+              new Sequence(n.input(0).dtype(), length, Optional.empty(), Optional.empty()),
+              n.input(1),
+              n.input(0));
         });
     t.addValue(
         "TensorListScatterIntoExistingList",
@@ -59,17 +93,24 @@ final class ListOperations {
 
     t.addValues(
         "TensorArrayV3",
-        (b, n) -> {
-          n.refuse("dynamic_size");
-          return List.of(new Value.Text(List.of()), empty(b, n, "dtype", n.size(0), declared(n)));
-        });
+        // The handle tells only whether the array may grow.
+        (b, n) ->
+            List.of(
+                new Value.Real(b.scalar(BOOL, n.flag("dynamic_size") ? 1 : 0)),
+                empty(b, n, "dtype", n.size(0), declared(n))));
     t.results("handle", "flow");
     t.add(
         "TensorArrayReadV3 TensorArrayGatherV3",
         (b, n) -> b.take(list(n, 2).content(b, declared(n)), n.input(1), 0));
     t.addValue(
         "TensorArrayWriteV3 TensorArrayScatterV3",
-        (b, n) -> write(b, n, list(n, 3), n.input(1), n.input(2)));
+        (b, n) ->
+            write(
+                b,
+                n,
+                reaching(b, n, list(n, 3), n.constant(0).bits(0) != 0),
+                n.input(1),
+                n.input(2)));
     t.add("TensorArraySizeV3", (b, n) -> b.convert(b.size(list(n, 1).length()), I32));
     t.add(
         "TensorArrayConcatV3",
@@ -105,6 +146,23 @@ final class ListOperations {
                 !shape.getUnknownRank()
                     && ElementTypes.sizes(shape).stream().allMatch(size -> size >= 0))
         .map(shape -> Dim.list(Longs.toArray(ElementTypes.sizes(shape))));
+  }
+
+  /** A list that may grow, made long enough for the indices in the node's second operand. */
+  private static Sequence reaching(Builder b, Invocation n, Sequence list, boolean grows) {
+    if (!grows) {
+      return list;
+    }
+    Node indices = b.convert(b.reshape(n.input(1), List.of(n.input(1).type().count())), I64);
+    Node needed =
+        b.map(MAX, b.map(ADD, b.reduce(MAX, indices, List.of(0)), 1), b.size(list.length()));
+    return resized(b, list, n.size(needed, list.length().plus(indices.dim(0))));
+  }
+
+  private static Sequence resized(Builder b, Sequence list, Dim length) {
+    return list.stacked()
+        .map(all -> Sequence.of(Room.fill(b, all, all.type().withDim(0, length).dims())))
+        .orElseGet(() -> new Sequence(list.dtype(), length, list.declared(), Optional.empty()));
   }
 
   /** Sets the element at a scalar index, or those at a vector of them. */

@@ -1,9 +1,11 @@
 package dev.fleetc.io.tensorflow;
 
-import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.F64;
 import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.DType.U16;
+import static dev.fleetc.compiler.ir.DType.U32;
+import static dev.fleetc.compiler.ir.DType.U64;
 import static dev.fleetc.compiler.ir.DType.U8;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
@@ -42,20 +44,24 @@ import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import static dev.fleetc.compiler.ir.ScalarFn.TANH;
 import static dev.fleetc.compiler.ir.ScalarFn.XOR;
 
+import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Streams;
-import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
+import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Activations;
 import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Shapes;
+import dev.fleetc.io.blocks.SpecialFunctions;
+import dev.fleetc.io.blocks.Trigonometry;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.BinaryOperator;
 import org.tensorflow.proto.DataType;
 
@@ -64,6 +70,9 @@ final class MathOperations {
   private interface Binary {
     Node apply(Builder b, Node x, Node y);
   }
+
+  private static final ImmutableMap<Integer, DType> UNSIGNED =
+      ImmutableMap.of(1, U8, 2, U16, 4, U32, 8, U64);
 
   private MathOperations() {}
 
@@ -91,7 +100,17 @@ final class MathOperations {
     t.unary("Square", (b, x) -> b.map(MUL, x, x));
     t.unary("Reciprocal Inv", Arithmetic::reciprocal);
     t.unary("Rsqrt", (b, x) -> Arithmetic.reciprocal(b, b.map(SQRT, x)));
-    t.unary("Erfc", (b, x) -> b.map(ADD, b.map(ERF, b.map(MUL, x, -1)), 1));
+    t.unary("Erfc", SpecialFunctions::erfc);
+    t.unary("Erfinv", SpecialFunctions::inverseErf);
+    t.unary(
+        "Ndtri",
+        (b, x) ->
+            b.map(
+                MUL,
+                SpecialFunctions.inverseErf(b, b.map(SUB, b.map(MUL, x, 2), 1)),
+                Math.sqrt(2)));
+    t.unary("Lgamma", SpecialFunctions::logGamma);
+    t.unary("Digamma", SpecialFunctions::digamma);
     t.add("Pow", MathOperations::power);
     t.add(
         "AddN AccumulateNV2",
@@ -125,15 +144,8 @@ final class MathOperations {
     binary(t, "Xlogy", (b, x, y) -> unlessZero(b, x, b.map(MUL, x, b.map(LOG, y))));
     binary(t, "Xlog1py", (b, x, y) -> unlessZero(b, x, b.map(MUL, x, b.map(LOG1P, y))));
     t.addValue("Cast", MathOperations::cast);
-    t.add(
-        "Bitcast",
-        (b, n) -> {
-          DType to = ElementTypes.of(n.required("type").getType());
-          if (to.bytes() != n.input(0).dtype().bytes()) {
-            throw ModelException.of(UNSUPPORTED, "the two types must have one width");
-          }
-          return b.bitcast(n.input(0), to);
-        });
+    t.add("Bitcast", MathOperations::bitcast);
+    t.add("Cross", MathOperations::cross);
     addTrigonometry(t);
     addLogic(t);
   }
@@ -144,22 +156,15 @@ final class MathOperations {
     direct(t, "Cos", COS);
     direct(t, "Atan2", ATAN2);
     direct(t, "Tanh", TANH);
-    t.unary("Tan", (b, x) -> b.map(DIV, b.map(SIN, x), b.map(COS, x)));
-    t.unary("Atan", (b, x) -> b.map(ATAN2, x, 1));
-    t.unary("Asin", (b, x) -> b.map(ATAN2, x, otherSide(b, x)));
-    t.unary("Acos", (b, x) -> b.map(ATAN2, otherSide(b, x), x));
-    t.unary(
-        "Sinh",
-        (b, x) -> b.map(MUL, b.map(SUB, b.map(EXPM1, x), b.map(EXPM1, b.map(NEG, x))), 0.5));
-    t.unary(
-        "Cosh", (b, x) -> b.map(MUL, b.map(ADD, b.map(EXP, x), b.map(EXP, b.map(NEG, x))), 0.5));
-    t.unary(
-        "Atanh",
-        (b, x) -> b.map(MUL, b.map(SUB, b.map(LOG1P, x), b.map(LOG1P, b.map(NEG, x))), 0.5));
-    t.unary("Asinh", (b, x) -> b.map(MUL, Arithmetic.sign(b, x), inverseSinh(b, b.map(ABS, x))));
-    t.unary(
-        "Acosh",
-        (b, x) -> b.map(MUL, inverseSinh(b, b.map(SQRT, b.map(MUL, b.map(SUB, x, 1), 0.5))), 2));
+    t.unary("Tan", Trigonometry::tan);
+    t.unary("Atan", Trigonometry::atan);
+    t.unary("Asin", Trigonometry::asin);
+    t.unary("Acos", Trigonometry::acos);
+    t.unary("Sinh", Trigonometry::sinh);
+    t.unary("Cosh", Trigonometry::cosh);
+    t.unary("Atanh", Trigonometry::atanh);
+    t.unary("Asinh", Trigonometry::asinh);
+    t.unary("Acosh", Trigonometry::acosh);
   }
 
   private static void addLogic(Operations t) {
@@ -268,30 +273,51 @@ final class MathOperations {
     return b.map(SELECT, b.map(EQ, tested, 0), b.scalar(value.dtype(), 0), value);
   }
 
-  /** sqrt(1 - x^2). */
-  private static Node otherSide(Builder b, Node x) {
-    return b.map(SQRT, b.map(MUL, b.map(ADD, x, 1), b.map(SUB, b.scalar(x.dtype(), 1), x)));
+  private static Node cross(Builder b, Invocation n) {
+    int last = n.input(0).rank() - 1;
+    List<Node> x = ShapeOperations.unstack(b, n.input(0), last);
+    List<Node> y = ShapeOperations.unstack(b, n.input(1), last);
+    b.requireEqual(n.input(0).dim(last), Dim.of(3));
+    BiFunction<Integer, Integer, Node> term = (i, j) -> b.map(MUL, x.get(i % 3), y.get(j % 3));
+    return ShapeOperations.stack(
+        b,
+        Builder.axes(3).stream()
+            .map(i -> b.map(SUB, term.apply(i + 1, i + 2), term.apply(i + 2, i + 1)))
+            .toList(),
+        last);
   }
 
-  /** For x of at least 0. A large one's square would overflow. */
-  private static Node inverseSinh(Builder b, Node x) {
-    Node square = b.map(MUL, x, x);
-    Node excess = b.map(DIV, square, b.map(ADD, b.map(SQRT, b.map(ADD, square, 1)), 1));
-    return b.map(
-        SELECT,
-        b.map(LT, x, 0x1p30),
-        b.map(LOG1P, b.map(ADD, x, excess)),
-        b.map(ADD, b.map(LOG, x), Math.log(2)));
+  /** A last axis holds the parts of a wider element, the least significant one first. */
+  private static Node bitcast(Builder b, Invocation n) {
+    DType to = ElementTypes.stored(n.required("type").getType());
+    Node x = ElementTypes.narrow(b, n.input(0), n.required("T").getType());
+    DType narrow = UNSIGNED.get(Math.min(to.bytes(), x.dtype().bytes()));
+    DType wide = UNSIGNED.get(Math.max(to.bytes(), x.dtype().bytes()));
+    Node shifts =
+        b.constant(
+            Tensor.ofLongs(
+                Type.of(wide, wide.bytes() / narrow.bytes()), i -> (long) i * narrow.bits()));
+    if (to.bytes() < x.dtype().bytes()) {
+      Node words = Shapes.unsqueeze(b, b.bitcast(x, wide), List.of(x.rank()));
+      x = b.convert(b.map(SHIFT_RIGHT, words, shifts), narrow);
+    } else if (to.bytes() > x.dtype().bytes()) {
+      List<Integer> last = List.of(x.rank() - 1);
+      b.requireEqual(x.dim(-1), shifts.dim(0));
+      Node parts = b.map(SHIFT_LEFT, b.convert(b.bitcast(x, narrow), wide), shifts);
+      x = Shapes.squeeze(b, b.reduce(ADD, parts, last), last);
+    }
+    return ElementTypes.widen(b, b.bitcast(x, to));
   }
 
   private static Value cast(Builder b, Invocation n) {
     DataType to = n.required("DstT").getType();
-    Node x =
-        n.value(0) instanceof Stored stored && stored.isHalf()
-            ? b.constant(stored.widened())
-            : n.input(0);
-    Node converted = b.convert(x, ElementTypes.part(to));
-    if (n.flag("Truncate") && x.dtype() == F64 && converted.dtype() == F32) {
+    Node x = n.input(0);
+    Node converted =
+        ElementTypes.isHalf(to)
+            ? b.convert(b.convert(x, ElementTypes.stored(to)), F32)
+            : b.convert(x, ElementTypes.part(to));
+    if (n.flag("Truncate")
+        && (ElementTypes.isHalf(to) || (x.dtype() == F64 && converted.dtype() == F32))) {
       n.refuse("Truncate");
     }
     return ElementTypes.isComplex(to)

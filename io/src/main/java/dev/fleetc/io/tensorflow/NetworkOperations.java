@@ -2,34 +2,27 @@ package dev.fleetc.io.tensorflow;
 
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.AND;
-import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
-import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
-import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.EXP;
-import static dev.fleetc.compiler.ir.ScalarFn.LE;
 import static dev.fleetc.compiler.ir.ScalarFn.LOGISTIC;
-import static dev.fleetc.compiler.ir.ScalarFn.LT;
-import static dev.fleetc.compiler.ir.ScalarFn.MAX;
-import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
-import static dev.fleetc.compiler.ir.ScalarFn.ROUND;
-import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+import static dev.fleetc.compiler.ir.ScalarFn.NEG;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.CompositeKind;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Activations;
 import dev.fleetc.io.blocks.Einsum;
 import dev.fleetc.io.blocks.Normalizations;
 import dev.fleetc.io.blocks.Products;
-import dev.fleetc.io.blocks.Resizing;
+import dev.fleetc.io.blocks.Reductions;
 import dev.fleetc.io.blocks.Shapes;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BinaryOperator;
+import java.util.function.BiFunction;
 
 /** The layers of networks, apart from those with a window. */
 final class NetworkOperations {
@@ -62,10 +55,21 @@ final class NetworkOperations {
         "Einsum XlaEinsum",
         (b, n) -> Einsum.apply(b, n.text("equation", ""), n.inputs(0, n.count())));
 
-    t.family("Normalization and quantization");
+    t.family("Normalization and losses");
     t.add("BiasAdd BiasAddV1", (b, n) -> b.map(ADD, n.input(0), perChannel(b, n, 1)));
-    t.add("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", NetworkOperations::batchNorm);
-    t.results("y");
+    t.addMany("FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3", NetworkOperations::batchNorm);
+    t.results("y", "batch_mean", "batch_variance");
+    t.add(
+        "BatchNormWithGlobalNormalization",
+        (b, n) ->
+            Normalizations.batch(
+                b,
+                n.input(0),
+                n.flag("scale_after_normalization") ? n.input(4) : b.scalar(n.input(0).dtype(), 1),
+                n.input(3),
+                n.input(1),
+                n.input(2),
+                n.real("variance_epsilon", 0)));
     t.add(
         "LRN",
         (b, n) ->
@@ -78,20 +82,19 @@ final class NetworkOperations {
                 n.real("alpha", 1),
                 n.real("beta", 0.5f)));
     t.add(
-        "FakeQuantWithMinMaxArgs",
+        "SoftmaxCrossEntropyWithLogits",
         (b, n) ->
-            fakeQuantize(b, n, b.scalar(F32, n.real("min", -6)), b.scalar(F32, n.real("max", 6))));
+            Shapes.squeeze(
+                b, b.reduce(ADD, b.map(MUL, n.input(1), surprise(b, n)), List.of(1)), List.of(1)));
+    t.results("loss");
     t.add(
-        "FakeQuantWithMinMaxVars",
-        (b, n) -> {
-          Node unset = b.map(AND, b.map(EQ, n.input(1), 0), b.map(EQ, n.input(2), 0));
-          return b.map(SELECT, unset, b.scalar(F32, 0), fakeQuantize(b, n, n.input(1), n.input(2)));
-        });
-    t.add(
-        "FakeQuantWithMinMaxVarsPerChannel", (b, n) -> fakeQuantize(b, n, n.input(1), n.input(2)));
-    t.add(
-        "QuantizeAndDequantizeV2 QuantizeAndDequantizeV4",
-        NetworkOperations::quantizeAndDequantize);
+        "SparseSoftmaxCrossEntropyWithLogits",
+        (b, n) -> IndexOperations.gather(b, surprise(b, n), n.input(1), 1, 1));
+    t.results("loss");
+  }
+
+  private static Node surprise(Builder b, Invocation n) {
+    return b.map(NEG, Activations.logSoftmax(b, n.input(0), List.of(1)));
   }
 
   private static Node softmax(Builder b, Node x) {
@@ -121,77 +124,37 @@ final class NetworkOperations {
   }
 
   /** Layer and instance normalization use the training form, with the batch's own statistics. */
-  private static Node batchNorm(Builder b, Invocation n) {
-    n.ignore("exponential_avg_factor");
-    Node x = n.input(0);
+  private static List<Node> batchNorm(Builder b, Invocation n) {
+    double share = n.real("exponential_avg_factor", 1);
     double epsilon = n.real("epsilon", 1e-4f);
+    Node x = n.input(0);
+    Node scale = perChannel(b, n, 1);
+    Node offset = perChannel(b, n, 2);
     if (!n.flag("is_training", true)) {
-      return Normalizations.batch(
-          b,
-          x,
-          perChannel(b, n, 1),
-          perChannel(b, n, 2),
-          perChannel(b, n, 3),
-          perChannel(b, n, 4),
-          epsilon);
+      return List.of(
+          Normalizations.batch(
+              b, x, scale, offset, perChannel(b, n, 3), perChannel(b, n, 4), epsilon),
+          n.input(3),
+          n.input(4));
     }
     List<Integer> axes = Builder.axes(x.rank()).stream().filter(a -> a != channelAxis(n)).toList();
-    return b.map(
-        ADD,
-        b.map(MUL, Normalizations.standardize(b, x, axes, epsilon), perChannel(b, n, 1)),
-        perChannel(b, n, 2));
-  }
-
-  /** The range moves by less than a step, so that zero is one of the levels. */
-  private static Node fakeQuantize(Builder b, Invocation n, Node min, Node max) {
-    double least = n.flag("narrow_range") ? 1 : 0;
-    double most = Math.pow(2, n.integer("num_bits", 8)) - 1;
-    Node width = b.map(SUB, max, min);
-    Node scale = b.map(DIV, width, most - least);
-    Node inverse = b.map(DIV, b.scalar(F32, most - least), width);
-    Node zero =
-        halfUp(
-            b,
-            Activations.clamp(
-                b, b.map(SUB, b.scalar(F32, least), b.map(DIV, min, scale)), least, most));
-    Node low = b.map(MUL, b.map(SUB, b.scalar(F32, least), zero), scale);
-    Node high = b.map(MUL, b.map(SUB, b.scalar(F32, most), zero), scale);
-    Node shifted = b.map(SUB, b.map(AT_LEAST, b.map(AT_MOST, n.input(0), high), low), low);
-    return b.map(
-        MUL, halfUp(b, b.map(SUB, b.map(MUL, shifted, inverse), b.map(SUB, zero, least))), scale);
-  }
-
-  /** Symmetric: the end of the range that needs the coarser steps decides the scale. */
-  private static Node quantizeAndDequantize(Builder b, Invocation n) {
-    Node x = n.input(0);
-    int axis = n.integer("axis", -1);
-    boolean signed = n.flag("signed_input", true);
-    double levels = Math.pow(2, n.integer("num_bits", 8) - (signed ? 1 : 0));
-    Node least =
-        b.scalar(x.dtype(), n.flag("narrow_range") && signed ? 1 - levels : signed ? -levels : 0);
-    Node most = b.scalar(x.dtype(), levels - 1);
-    List<Integer> others = Builder.axes(x.rank()).stream().filter(a -> a != axis).toList();
-    boolean given = n.flag("range_given");
-    Node min =
-        given ? Shapes.along(b, n.input(1), Math.max(0, axis), x.rank()) : b.reduce(MIN, x, others);
-    Node max =
-        given ? Shapes.along(b, n.input(2), Math.max(0, axis), x.rank()) : b.reduce(MAX, x, others);
-    BinaryOperator<Node> scaleFor =
-        (level, end) ->
-            b.map(
-                SELECT,
-                b.map(LE, b.map(MUL, level, end), 0),
-                b.scalar(x.dtype(), Float.MAX_VALUE),
-                b.map(DIV, level, end));
-    Node byMin = b.map(LT, scaleFor.apply(least, min), scaleFor.apply(most, max));
-    Node scale = b.map(MIN, scaleFor.apply(least, min), scaleFor.apply(most, max));
-    Node step = b.map(SELECT, byMin, b.map(DIV, min, least), b.map(DIV, max, most));
-    Node level = b.map(AT_LEAST, b.map(AT_MOST, b.map(MUL, x, scale), most), least);
-    boolean even = n.choice("round_mode", "HALF_TO_EVEN", "HALF_UP").equals("HALF_TO_EVEN");
-    return b.map(MUL, even ? b.map(ROUND, level) : halfUp(b, level), step);
-  }
-
-  private static Node halfUp(Builder b, Node x) {
-    return Resizing.Rounding.ROUND_PREFER_CEIL.apply(b, x);
+    Node mean = b.mean(x, axes);
+    Dim freedom = Dim.product(Lists.transform(axes, x::dim)).plus(-1).max(Dim.ONE);
+    Node variance =
+        b.map(
+            DIV,
+            Reductions.sumOfSquares(b, b.map(SUB, x, mean), axes),
+            b.convert(b.size(freedom), x.dtype()));
+    BiFunction<Node, Integer, Node> moving =
+        (found, old) -> {
+          Node fresh = Shapes.squeeze(b, found, axes);
+          return share == 1
+              ? fresh
+              : b.map(ADD, b.map(MUL, n.input(old), 1 - share), b.map(MUL, fresh, share));
+        };
+    return List.of(
+        b.map(ADD, b.map(MUL, Normalizations.standardize(b, x, axes, epsilon), scale), offset),
+        moving.apply(mean, 3),
+        moving.apply(variance, 4));
   }
 }

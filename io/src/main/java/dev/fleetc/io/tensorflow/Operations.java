@@ -32,14 +32,24 @@ final class Operations {
   static {
     MathOperations.addTo(ALL);
     NetworkOperations.addTo(ALL);
+    QuantizationOperations.addTo(ALL);
+    RecurrentOperations.addTo(ALL);
     ReductionOperations.addTo(ALL);
     WindowOperations.addTo(ALL);
     SourceOperations.addTo(ALL);
     ShapeOperations.addTo(ALL);
     SliceOperations.addTo(ALL);
     IndexOperations.addTo(ALL);
+    MatrixOperations.addTo(ALL);
     SelectionOperations.addTo(ALL);
+    SparseOperations.addTo(ALL);
     ResizeOperations.addTo(ALL);
+    SamplingOperations.addTo(ALL);
+    DetectionOperations.addTo(ALL);
+    ColorOperations.addTo(ALL);
+    AudioOperations.addTo(ALL);
+    HashOperations.addTo(ALL);
+    DropoutOperations.addTo(ALL);
     ComplexOperations.addTo(ALL);
     ControlOperations.addTo(ALL);
     ListOperations.addTo(ALL);
@@ -57,7 +67,7 @@ final class Operations {
   static Translation translation(Invocation n) {
     Translation row = ALL.translations.get(n.operation());
     if (row != null) {
-      return ComplexOperations.variant(n).orElse(row);
+      return ComplexOperations.variant(n).or(() -> DropoutOperations.variant(n)).orElse(row);
     }
     if (n.scope().program().hasFunction(n.operation())) {
       NameAttrList function = NameAttrList.newBuilder().setName(n.operation()).build();

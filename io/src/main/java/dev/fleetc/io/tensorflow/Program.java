@@ -2,10 +2,13 @@ package dev.fleetc.io.tensorflow;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 
 import com.google.common.math.LongMath;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.io.importer.SideFiles;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -28,6 +31,7 @@ final class Program {
   private final GraphDef definition;
   private final SourceLines lines;
   private final Body graph;
+  private final SideFiles files;
   private final Checkpoint checkpoint;
   private final Map<String, FunctionDef> functions = new LinkedHashMap<>();
   private final Map<String, Body> bodies = new HashMap<>();
@@ -37,6 +41,7 @@ final class Program {
 
   Program(GraphDef definition, GraphDebugInfo debugInfo, SideFiles files) {
     this.definition = definition;
+    this.files = files;
     lines = new SourceLines(debugInfo);
     graph = new Body("", definition.getNodeList(), lines);
     checkpoint = new Checkpoint(files);
@@ -100,9 +105,17 @@ final class Program {
     }
   }
 
-  /** A name for a size that a call's values decide. */
+  /** A new name for a size that is measured. */
   String newSymbol() {
-    return "selected#" + symbols++;
+    return "count#" + ++symbols;
+  }
+
+  /** A file that the model was saved with. */
+  Path asset(String name) throws IOException {
+    if (name.isEmpty() || name.matches("(?s)\\.\\.?|.*[/\\\\].*")) {
+      throw ModelException.of(UNSUPPORTED, "'%s' is not one of the model's assets", name);
+    }
+    return files.fetch("assets/" + name);
   }
 
   <T> T nested(Supplier<T> work) {

@@ -22,8 +22,6 @@ import static dev.fleetc.compiler.ir.ScalarFn.SQRT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
 import com.google.common.collect.ImmutableMap;
-import com.google.common.collect.Iterables;
-import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
@@ -33,14 +31,13 @@ import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Activations;
+import dev.fleetc.io.blocks.DynamicSlices;
 import dev.fleetc.io.blocks.Ordering;
 import dev.fleetc.io.blocks.Reductions;
 import dev.fleetc.io.blocks.Shapes;
-import dev.fleetc.io.blocks.Slices;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.UnaryOperator;
 
 /** Reductions along axes and over segments, running totals, and ranking. */
 final class ReductionOperations {
@@ -77,10 +74,22 @@ final class ReductionOperations {
         (b, n) -> {
           n.ignore("sorted");
           List<Node> top =
-              Ordering.topK(b, n.input(0), n.count() > 1 ? n.size(1) : Dim.of(n.integer("k")));
+              Ordering.topK(
+                  b,
+                  n.input(0),
+                  n.count() > 1 ? n.size(n.input(1), n.input(0).dim(-1)) : Dim.of(n.integer("k")));
           return List.of(top.get(0), b.convert(top.get(1), n.type("index_type", I32)));
         });
     t.results("values", "indices");
+    t.add("InTopK InTopKV2", ReductionOperations::inTop);
+    t.add(
+        "NthElement",
+        (b, n) -> {
+          Node x = n.input(0);
+          int last = x.rank() - 1;
+          Node order = b.sort(n.flag("reverse") ? Ordering.descending(b, x) : x, last);
+          return b.take(Ordering.take(b, x, order, last), n.input(1), last);
+        });
     t.add(
         "Bucketize",
         (b, n) -> {
@@ -131,6 +140,7 @@ final class ReductionOperations {
         "Bincount",
         (b, n) -> bincount(b, n, b.reshape(n.input(0), List.of(n.input(0).type().count()))));
     t.add("DenseBincount", (b, n) -> bincount(b, n, n.input(0)));
+    t.add("HistogramFixedWidth", ReductionOperations::histogram);
   }
 
   private static void reduction(Operations t, String name, Reduction reduction) {
@@ -156,19 +166,36 @@ final class ReductionOperations {
   private static Node running(Builder b, Invocation n, ScalarFn function) {
     Node x = n.input(0);
     int axis = n.axis(1, x.rank());
-    UnaryOperator<Node> oriented = y -> n.flag("reverse") ? Slices.reverse(b, y, axis) : y;
-    Node totals = b.scan(function, oriented.apply(x), axis);
-    if (n.flag("exclusive")) {
-      List<Dim> before =
-          Builder.axes(x.rank()).stream().map(a -> Dim.of(a == axis ? 1 : 0)).toList();
-      totals =
-          b.pad(
-              totals,
-              b.constant(function.identity(x.dtype())),
-              before,
-              Lists.transform(before, amount -> amount.times(-1)));
-    }
-    return oriented.apply(totals);
+    return Reductions.running(b, function, x, axis, n.flag("exclusive"), n.flag("reverse"));
+  }
+
+  /** Ties count as inside. A class out of range is not, nor one in a row that is not finite. */
+  private static Node inTop(Builder b, Invocation n) {
+    Node x = n.input(0);
+    Node wanted = b.convert(n.input(1), I64);
+    Node inside = DynamicSlices.clamp(b, wanted, x.dim(1).plus(-1));
+    Node better =
+        count(b, b.map(LT, Ordering.take(b, x, Shapes.along(b, inside, 0, 2), 1), x), I64);
+    Node k = n.count() > 2 ? b.convert(n.input(2), I64) : b.scalar(I64, n.integer("k"));
+    Node finite = b.map(EQ, count(b, MathOperations.isFinite(b, x), I64), b.size(x.dim(1)));
+    return b.map(AND, b.map(LT, better, k), b.map(AND, finite, b.map(EQ, inside, wanted)));
+  }
+
+  /** The outer bins take what lies beyond them. */
+  private static Node histogram(Builder b, Invocation n) {
+    Dim bins = n.shape(2).get(0);
+    Node x = b.reshape(n.input(0), List.of(n.input(0).type().count()));
+    List<Node> ends = ShapeOperations.unstack(b, n.input(1), 0);
+    Node step =
+        b.map(
+            DIV,
+            b.convert(b.map(SUB, ends.get(1), ends.get(0)), F64),
+            b.convert(b.size(bins), F64));
+    Node bin =
+        b.convert(
+            b.map(DIV, b.map(SUB, b.convert(x, F64), b.convert(ends.get(0), F64)), step), I64);
+    return members(
+        b, b.convert(x, n.type("dtype", I32)), DynamicSlices.clamp(b, bin, bins.plus(-1)), bins);
   }
 
   private static Node bound(Builder b, Invocation n, ScalarFn before) {
@@ -187,7 +214,13 @@ final class ReductionOperations {
   }
 
   private static Dim sortedCount(Invocation n, int ids) {
-    return Iterables.getLast(n.sizes(ids), Dim.of(-1)).plus(1);
+    return rowsNamed(n.scope().b(), n, n.input(ids));
+  }
+
+  /** The greatest of a vector of ids, plus 1. Ids without a limit are taken to leave no gaps. */
+  static Dim rowsNamed(Builder b, Invocation n, Node ids) {
+    Node greatest = b.map(MAX, b.reduce(MAX, b.convert(ids, I64), List.of(0)), -1);
+    return n.size(b.map(ADD, greatest, 1), ids.dim(0));
   }
 
   /** A negative id drops its row. An empty segment's extreme is the type's finite limit. */

@@ -81,6 +81,9 @@ final class ResourceOperations {
     t.addValue(
         "InitializeTable InitializeTableV2 LookupTableImport LookupTableImportV2",
         (b, n) -> write(n, new Value.Table(n.value(1), n.value(2))));
+    t.addValue(
+        "InitializeTableFromTextFile InitializeTableFromTextFileV2",
+        (b, n) -> write(n, Vocabulary.read(b, n)));
     t.add("LookupTableFind LookupTableFindV2", ResourceOperations::find);
     t.add("LookupTableSize LookupTableSizeV2", (b, n) -> b.size(Dim.of(rows(n).size())));
   }
@@ -156,7 +159,10 @@ final class ResourceOperations {
     Type padded = Type.of(I64, LongMath.ceilingPowerOfTwo(rows.size()));
     IntFunction<Map.Entry<Long, Integer>> row = i -> rows.get(Math.min(i, rows.size() - 1));
     Node keys = b.constant(Tensor.ofLongs(padded, i -> row.apply(i).getKey()));
-    Node values = n.scope().tensor(table(n).values());
+    Node values = b.convert(n.scope().tensor(table(n).values()), n.input(2).dtype());
+    if (!values.type().count().equals(n.scope().tensor(table(n).keys()).type().count())) {
+      throw ModelException.of(INVALID_MODEL, "the table needs one value for each key");
+    }
     Node sorted =
         b.take(
             b.reshape(values, List.of(values.type().count())),

@@ -7,6 +7,8 @@ import com.google.common.collect.ImmutableSortedMap;
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import com.google.common.collect.Maps;
+import com.google.protobuf.Any;
+import com.google.protobuf.InvalidProtocolBufferException;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.io.importer.Inspection;
 import dev.fleetc.io.importer.ModelImporter;
@@ -15,8 +17,10 @@ import dev.fleetc.io.importer.Overrides;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.NoSuchFileException;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -24,6 +28,8 @@ import java.util.TreeSet;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.tensorflow.proto.AssetFileDef;
+import org.tensorflow.proto.CollectionDef;
 import org.tensorflow.proto.GraphDebugInfo;
 import org.tensorflow.proto.MetaGraphDef;
 import org.tensorflow.proto.SavedModel;
@@ -36,6 +42,7 @@ public final class SavedModelImporter implements ModelImporter {
   static final String DEFAULT_SIGNATURE = "serving_default";
   private static final String INITIALIZER = "__saved_model_init_op";
   private static final String TRAINING = "__saved_model_train_op";
+  private static final String OLD_ASSETS = "saved_model_assets";
   private static final String DEBUG_INFO = "debug/saved_model_debug_info.pb";
   private static final Pattern FILE = Pattern.compile("(?s)(.*/)?saved_model\\.pb(txt)?");
 
@@ -145,10 +152,27 @@ public final class SavedModelImporter implements ModelImporter {
             info -> new Entry.Tap(info.getName(), info.getDtype(), info.getTensorShape())));
   }
 
-  /** The saver is told the checkpoint's name, which the restore operation knows already. */
+  /** The assets' names, and the checkpoint's, which the restore operation knows already. */
   private static Map<Port, Value> fileNames(MetaGraphDef meta) {
-    return Map.of(
-        Port.parse(meta.getSaverDef().getFilenameTensorName()), new Value.Text(List.of()));
+    Map<Port, Value> feeds = new HashMap<>();
+    feeds.put(Port.parse(meta.getSaverDef().getFilenameTensorName()), new Value.Text(List.of()));
+    List<AssetFileDef> assets = new ArrayList<>(meta.getAssetFileDefList());
+    for (Any packed :
+        meta.getCollectionDefOrDefault(OLD_ASSETS, CollectionDef.getDefaultInstance())
+            .getAnyList()
+            .getValueList()) {
+      try {
+        assets.add(AssetFileDef.parseFrom(packed.getValue()));
+      } catch (InvalidProtocolBufferException e) {
+        throw new ModelException(INVALID_MODEL, "the list of assets is malformed", e);
+      }
+    }
+    assets.forEach(
+        asset ->
+            feeds.put(
+                Port.parse(asset.getTensorInfo().getName()),
+                new Value.Text(List.of(asset.getFilenameBytes()))));
+    return feeds;
   }
 
   private static List<String> restorers(MetaGraphDef meta) {

@@ -6,9 +6,12 @@ import static dev.fleetc.compiler.ir.ScalarFn.AND;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Assertions;
 import dev.fleetc.io.blocks.KnownValues;
+import dev.fleetc.io.blocks.MeasuredSizes;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -33,6 +36,7 @@ final class Scope {
   private final BiFunction<Builder, String, Value> atStart;
   private final Builder b;
   private final KnownValues known;
+  private final MeasuredSizes measured;
   private final Map<String, Value> written = new LinkedHashMap<>();
   private final Map<String, Value> initial = new HashMap<>();
   private final Map<Stored, Value> loaded = new HashMap<>();
@@ -42,6 +46,7 @@ final class Scope {
     this.program = program;
     this.b = b;
     known = new KnownValues(b);
+    measured = new MeasuredSizes(program::newSymbol, b, known, Optional.empty());
     this.atStart = atStart;
     root = this;
     parent = Optional.empty();
@@ -52,9 +57,26 @@ final class Scope {
     program = outer.program;
     b = new Builder();
     known = new KnownValues(b);
+    measured = new MeasuredSizes(program::newSymbol, b, known, Optional.of(outer.measured));
     atStart = outer.atStart;
     root = outer.root;
     parent = Optional.of(outer);
+  }
+
+  /** Adds an input of the signature. */
+  Node input(Type type) {
+    Node input = b.parameter(type);
+    measured.noteInput(input);
+    return input;
+  }
+
+  MeasuredSizes measured() {
+    return measured;
+  }
+
+  /** What this scope has measured so far, which holds only inside it. */
+  Measures measures() {
+    return Measures.in(b.build(List.of()));
   }
 
   Program program() {
@@ -67,6 +89,10 @@ final class Scope {
 
   KnownValues known() {
     return known;
+  }
+
+  boolean isRoot() {
+    return parent.isEmpty();
   }
 
   Scope parent() {
@@ -128,7 +154,10 @@ final class Scope {
     if (content instanceof Value.Real real) {
       return real.node();
     }
-    if (content instanceof Value.Text) {
+    if (content instanceof Value.Noise) {
+      throw DropoutOperations.random();
+    }
+    if (content instanceof Value.Text || content instanceof Value.Decimal) {
       throw ElementTypes.unsupported(DataType.DT_STRING);
     }
     throw ModelException.of(

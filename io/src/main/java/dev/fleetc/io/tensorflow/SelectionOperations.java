@@ -1,126 +1,107 @@
 package dev.fleetc.io.tensorflow;
 
-import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
+import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.I32;
-import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.LE;
-import static dev.fleetc.compiler.ir.ScalarFn.LT;
-import static dev.fleetc.compiler.ir.ScalarFn.MIN;
-import static dev.fleetc.compiler.ir.ScalarFn.MUL;
+import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 
+import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.io.blocks.Activations;
 import dev.fleetc.io.blocks.Selections;
 import dev.fleetc.io.blocks.Shapes;
-import dev.fleetc.io.blocks.Suppression;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.function.UnaryOperator;
 
-/** Operations that pick elements by their values, so that a call decides how many there are. */
+/** Operations that keep some elements, so that their results' sizes depend on values. */
 final class SelectionOperations {
   private SelectionOperations() {}
 
   static void addTo(Operations t) {
-    t.family("Selections");
-    t.add("Where", (b, n) -> Selections.coordinates(b, n.input(0), symbol(n)));
-    t.addMany(
-        "Unique",
+    t.family("Selection");
+    t.add(
+        "Where",
         (b, n) -> {
-          Selections.Distinct distinct = Selections.distinct(b, n.input(0), symbol(n));
-          return List.of(
-              b.take(n.input(0), distinct.firsts(), 0),
-              b.convert(distinct.numbers(), n.type("out_idx", I32)));
+          Node x = n.input(0);
+          return Selections.tuples(
+              b, positionsOf(b, n, b.convert(flat(b, x, x.rank()), BOOL)), x.dims());
         });
+    t.addMany("Unique UniqueV2", SelectionOperations::unique);
     t.results("y", "idx");
-    t.add("NonMaxSuppressionV2 NonMaxSuppressionV3", (b, n) -> suppress(b, n, false).get(0));
+    t.addMany("UniqueWithCounts UniqueWithCountsV2", SelectionOperations::unique);
+    t.results("y", "idx", "count");
     t.addMany(
-        "NonMaxSuppressionV4",
+        "DynamicPartition",
         (b, n) -> {
-          List<Node> results = suppress(b, n, n.flag("pad_to_max_output_size"));
-          return List.of(results.get(0), results.get(2));
+          int parts = ShapeOperations.limited(n.integer("num_partitions"));
+          Node owners = Scatters.checked(b, flat(b, n.input(1), n.input(1).rank()), Dim.of(parts));
+          Node rows = flat(b, n.input(0), n.input(1).rank());
+          return Builder.axes(parts).stream()
+              .map(part -> b.take(rows, positionsOf(b, n, b.map(EQ, owners, part)), 0))
+              .toList();
         });
-    t.results("selected_indices", "valid_outputs");
-    t.addMany("NonMaxSuppressionV5", (b, n) -> suppress(b, n, n.flag("pad_to_max_output_size")));
-    t.results("selected_indices", "selected_scores", "valid_outputs");
-    t.addMany("CombinedNonMaxSuppression", SelectionOperations::suppressByClass);
-    t.results("nmsed_boxes", "nmsed_scores", "nmsed_classes", "valid_detections");
+    t.add("DynamicStitch ParallelDynamicStitch", SelectionOperations::stitch);
+    t.add(
+        "UnravelIndex",
+        (b, n) -> {
+          List<Dim> dims = n.shape(1);
+          Node found =
+              Selections.tuples(b, Scatters.checked(b, n.input(0), Dim.product(dims)), dims);
+          return b.convert(Shapes.moveAxis(b, found, found.rank() - 1, 0), n.input(0).dtype());
+        });
   }
 
-  private static String symbol(Invocation n) {
-    return n.scope().program().newSymbol();
+  /** The positions at which a vector is true. */
+  static Node positionsOf(Builder b, Invocation n, Node truths) {
+    return Selections.positions(b, truths, count -> n.size(count, truths.dim(0)));
   }
 
-  /** The positions, the scores and their number. */
-  private static List<Node> suppress(Builder b, Invocation n, boolean padded) {
-    Node scores = Shapes.unsqueeze(b, b.convert(n.input(1), F32), List.of(0));
-    Node floor = n.count() > 4 ? b.convert(n.input(4), F32) : b.scalar(F32, -Float.MAX_VALUE);
-    Node threshold = b.convert(n.input(3), F32);
-    Suppression.Rule rule = Suppression.Rule.above(threshold);
-    if (n.count() > 5) {
-      // Soft suppression drops no box for its overlap alone.
-      Node sigma = b.convert(n.input(5), F32);
-      Suppression.Rule hard =
-          Suppression.Rule.above(b.map(SELECT, b.map(LE, sigma, 0), threshold, b.scalar(F32, 2)));
-      rule =
-          (inner, live, overlaps) ->
-              Suppression.Rule.gaussian(sigma, floor)
-                  .apply(inner, hard.apply(inner, live, overlaps), overlaps);
+  static Node zeros(Builder b, DType dtype, List<Dim> dims) {
+    return b.broadcast(b.scalar(dtype, 0), dims);
+  }
+
+  /** Merges the first axes into one. */
+  private static Node flat(Builder b, Node x, int axes) {
+    List<Dim> dims = new ArrayList<>(x.dims().subList(axes, x.rank()));
+    dims.add(0, Dim.product(x.dims().subList(0, axes)));
+    return b.reshape(x, dims);
+  }
+
+  private static List<Node> unique(Builder b, Invocation n) {
+    Node x = n.input(0);
+    if (x.rank() != 1) {
+      throw ModelException.of(UNSUPPORTED, "its input must be a vector");
     }
-    Dim places =
-        padded
-            ? n.size(2)
-            : n.knownSizes(n.input(2))
-                .map(most -> most.get(0).min(scores.dim(1)))
-                .orElse(scores.dim(1));
-    Node boxes = Shapes.unsqueeze(b, b.convert(n.input(0), F32), List.of(0));
-    Suppression.Taken taken =
-        Suppression.take(
-            b, boxes, Suppression.only(b, b.map(LT, floor, scores), scores), places, rule);
-    Node count = b.map(MIN, b.reshape(taken.counts(b), List.of()), b.convert(n.input(2), I64));
-    Dim length = padded ? places : b.measure(symbol(n), count, 0, places);
-    UnaryOperator<Node> cut =
-        row -> b.slice(b.reshape(row, List.of(places)), 0, Dim.ZERO, 1, length);
+    Selections.Distinct distinct = Selections.distinct(b, x, n.scope().program().newSymbol());
+    Node values = b.take(x, distinct.firsts(), 0);
+    Node numbers = distinct.numbers();
+    DType dtype = n.type("out_idx", I32);
     return List.of(
-        cut.apply(b.convert(taken.positions(), I32)),
-        cut.apply(b.convert(taken.orZero(b, taken.scores()), n.input(1).dtype())),
-        b.convert(count, I32));
+        values,
+        b.convert(numbers, dtype),
+        Scatters.rows(
+            b, zeros(b, dtype, values.dims()), List.of(numbers), b.scalar(dtype, 1), ADD));
   }
 
-  /** Boxes are [batch, n, classes or 1, 4], and scores [batch, n, classes]. */
-  private static List<Node> suppressByClass(Builder b, Invocation n) {
-    Node all = n.input(1);
-    Dim batch = all.dim(0);
-    Dim count = all.dim(1);
-    Dim classes = all.dim(2);
-    Node boxes =
-        b.broadcast(
-            Shapes.moveAxis(b, n.input(0), 2, 1), List.of(batch, classes, count, Dim.of(4)));
-    Node scores = b.reshape(Shapes.moveAxis(b, all, 2, 1), List.of(batch.times(classes), count));
-    Suppression.Taken taken =
-        Suppression.take(
-            b,
-            b.reshape(boxes, List.of(scores.dim(0), count, Dim.of(4))),
-            Suppression.only(b, b.map(LT, n.input(5), scores), scores),
-            n.size(2).min(count),
-            Suppression.Rule.above(n.input(4)));
-    Dim places = n.flag("pad_per_class") ? n.size(3).min(n.size(2).times(classes)) : n.size(3);
-    Suppression.Merged merged = Suppression.merge(b, taken, batch, classes, places);
-    Suppression.Taken best = merged.taken();
-    Node chosen =
-        IndexOperations.gather(
-            b,
-            b.reshape(boxes, List.of(batch, classes.times(count), Dim.of(4))),
-            b.map(ADD, b.map(MUL, merged.rows(), b.size(count)), best.positions()),
-            1,
-            1);
-    return List.of(
-        best.orZero(b, n.flag("clip_boxes", true) ? Activations.clamp(b, chosen, 0, 1) : chosen),
-        best.orZero(b, best.scores()),
-        b.convert(merged.rows(), F32),
-        b.convert(best.counts(b), I32));
+  private static Node stitch(Builder b, Invocation n) {
+    int parts = n.count() / 2;
+    Node indices = b.concat(n.inputs(0, parts).stream().map(x -> flat(b, x, x.rank())).toList(), 0);
+    Node rows =
+        b.concat(
+            Builder.axes(parts).stream()
+                .map(i -> flat(b, n.input(parts + i), n.input(i).rank()))
+                .toList(),
+            0);
+    Dim count = ReductionOperations.rowsNamed(b, n, indices);
+    return Scatters.rows(
+        b,
+        zeros(b, rows.dtype(), rows.type().withDim(0, count).dims()),
+        List.of(Scatters.checked(b, indices, count)),
+        rows,
+        SELECT);
   }
 }

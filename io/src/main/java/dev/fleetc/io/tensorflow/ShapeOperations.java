@@ -17,6 +17,7 @@ import dev.fleetc.io.blocks.Slices;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.UnaryOperator;
 import org.tensorflow.proto.TensorShapeProto;
 
@@ -28,7 +29,11 @@ final class ShapeOperations {
 
   static void addTo(Operations t) {
     t.family("Shapes");
-    t.add("Reshape", (b, n) -> Shapes.reshape(b, n.input(0), n.sizes(1)));
+    t.add(
+        "Reshape",
+        (b, n) ->
+            Shapes.reshape(
+                b, n.input(0), n.sizes(n.input(1), i -> Optional.of(n.input(0).type().count()))));
     t.add(
         "ExpandDims",
         (b, n) -> Shapes.unsqueeze(b, n.input(0), List.of(n.axis(1, n.input(0).rank() + 1))));
@@ -54,14 +59,11 @@ final class ShapeOperations {
     t.add("Tile", (b, n) -> Shapes.tile(b, n.input(0), n.sizes(1)));
     t.add(
         "Pack",
-        (b, n) -> {
-          int axis = Shapes.axis(n.integer("axis", 0), n.input(0).rank() + 1);
-          return b.concat(
-              n.inputs(0, n.count()).stream()
-                  .map(x -> Shapes.unsqueeze(b, x, List.of(axis)))
-                  .toList(),
-              axis);
-        });
+        (b, n) ->
+            stack(
+                b,
+                n.inputs(0, n.count()),
+                Shapes.axis(n.integer("axis", 0), n.input(0).rank() + 1)));
     t.addMany(
         "Unpack",
         (b, n) -> {
@@ -92,12 +94,10 @@ final class ShapeOperations {
         (b, n) -> {
           n.ignore("num_split");
           int axis = n.axis(2, n.input(0).rank());
-          Dim rest = n.sizes(1).stream().reduce(n.input(0).dim(axis), Dim::minus).plus(-1);
+          List<Dim> sizes = n.sizes(n.input(1), i -> Optional.of(n.input(0).dim(axis)));
+          Dim rest = sizes.stream().reduce(n.input(0).dim(axis), Dim::minus).plus(-1);
           return Slices.split(
-              b,
-              n.input(0),
-              axis,
-              n.sizes(1).stream().map(size -> size.is(-1) ? rest : size).toList());
+              b, n.input(0), axis, sizes.stream().map(size -> size.is(-1) ? rest : size).toList());
         });
     t.add(
         "Pad PadV2",
@@ -105,7 +105,7 @@ final class ShapeOperations {
           Node fill = n.count() > 2 ? n.input(2) : b.scalar(n.input(0).dtype(), 0);
           return b.pad(n.input(0), fill, column(n.shape(1), 0), column(n.shape(1), 1));
         });
-    t.add("MirrorPad", ShapeOperations::mirror);
+    t.add("MirrorPad", (b, n) -> mirror(b, n, n.input(0), n.shape(1)));
     t.add(
         "DepthToSpace",
         (b, n) ->
@@ -115,6 +115,10 @@ final class ShapeOperations {
         (b, n) -> channelsFirst(b, n, x -> Shapes.spaceToDepth(b, x, n.integer("block_size"))));
     t.add("SpaceToBatchND SpaceToBatch", ShapeOperations::spaceToBatch);
     t.add("BatchToSpaceND BatchToSpace", ShapeOperations::batchToSpace);
+  }
+
+  static Node stack(Builder b, List<Node> parts, int axis) {
+    return b.concat(parts.stream().map(x -> Shapes.unsqueeze(b, x, List.of(axis))).toList(), axis);
   }
 
   /** The slices along an axis of a fixed size, without that axis. */
@@ -128,7 +132,7 @@ final class ShapeOperations {
         .toList();
   }
 
-  private static int limited(long parts) {
+  static int limited(long parts) {
     if (parts > MAX_PARTS) {
       throw ModelException.of(
           LIMIT_EXCEEDED, "%d parts are past the limit of %d", parts, MAX_PARTS);
@@ -154,10 +158,11 @@ final class ShapeOperations {
     return Lists.partition(pairs, 2).stream().map(pair -> pair.get(index)).toList();
   }
 
-  private static Node mirror(Builder b, Invocation n) {
+  /** Pads as the node's mode says. The amounts are pairs, one for each axis. */
+  static Node mirror(Builder b, Invocation n, Node x, List<Dim> amounts) {
     boolean reflect = n.choice("mode", "REFLECT", "SYMMETRIC").equals("REFLECT");
     return (reflect ? Padding.REFLECT : Padding.SYMMETRIC)
-        .apply(b, n.input(0), column(n.shape(1), 0), column(n.shape(1), 1));
+        .apply(b, x, column(amounts, 0), column(amounts, 1));
   }
 
   private static Node channelsFirst(Builder b, Invocation n, UnaryOperator<Node> function) {

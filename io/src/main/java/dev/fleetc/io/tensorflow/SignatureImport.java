@@ -102,7 +102,7 @@ final class SignatureImport {
           name,
           Failure.attempt(
               "input '" + name + "'",
-              () -> new Value.Real(scope.b().parameter(routine.types().apply(name)))));
+              () -> new Value.Real(scope.input(routine.types().apply(name)))));
     }
     if (routine.outputs().isEmpty()) {
       throw ModelException.of(INVALID_MODEL, "there are no outputs");
@@ -120,7 +120,7 @@ final class SignatureImport {
 
   private Tensor initial(String variable) {
     if (Failure.refuse(resources.initial(variable)) instanceof Stored stored) {
-      return stored.tensor();
+      return stored.widened();
     }
     throw ModelException.of(UNSUPPORTED, "a signature may change only variables that hold numbers");
   }

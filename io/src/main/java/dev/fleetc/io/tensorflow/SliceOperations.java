@@ -69,11 +69,11 @@ final class SliceOperations {
   private static Node slice(Builder b, Invocation n) {
     Node x = n.input(0);
     List<Node> starts = elements(b, n.input(1));
-    List<Dim> sizes = n.sizes(2);
+    List<Dim> sizes = n.sizes(n.input(2), axis -> Optional.of(n.input(0).dim(axis)));
     for (int axis = 0; axis < x.rank(); axis++) {
       Node start = starts.get(axis);
       Dim size =
-          sizes.get(axis).is(-1) ? x.dim(axis).minus(n.sizes(start).get(0)) : sizes.get(axis);
+          sizes.get(axis).is(-1) ? x.dim(axis).minus(n.size(start, x.dim(axis))) : sizes.get(axis);
       b.requireAtLeast(size, Dim.ZERO);
       Optional<Dim> known = n.knownSizes(start).map(Iterables::getOnlyElement);
       if (known.isPresent()) {
@@ -147,14 +147,35 @@ final class SliceOperations {
     // x[i:i + k] has a known size wherever it lies inside the axis; elsewhere the call fails.
     if (step == 1
         && begin.filter(start -> n.knownSizes(start).isEmpty()).isPresent()
-        && end.filter(stop -> stop.is(ADD) && stop.operand(0).equals(begin.get())).isPresent()) {
-      return window(b, x, axis, begin.get(), n.sizes(end.get().operand(1)).get(0).max(Dim.ZERO));
+        && end.filter(
+                stop ->
+                    stop.is(ADD)
+                        && stop.operand(0).equals(begin.get())
+                        && n.knownSizes(stop.operand(1)).isPresent())
+            .isPresent()) {
+      return window(b, x, axis, begin.get(), n.size(end.get().operand(1)).max(Dim.ZERO));
     }
-    Dim start = begin.map(index -> n.sizes(index).get(0)).orElse(Dim.of(step > 0 ? 0 : -1));
-    Dim stop = end.map(index -> n.sizes(index).get(0)).orElse(step > 0 ? x.dim(axis) : FAR_BEFORE);
+    Dim start =
+        begin.map(index -> bound(b, n, index, x.dim(axis), step)).orElse(Dim.of(step > 0 ? 0 : -1));
+    Dim stop =
+        end.map(index -> bound(b, n, index, x.dim(axis), step))
+            .orElse(step > 0 ? x.dim(axis) : FAR_BEFORE);
     return begin.isEmpty() && end.isEmpty() && step == -1
         ? Slices.reverse(b, x, axis)
         : Slices.range(b, x, axis, start, stop, step);
+  }
+
+  /** A computed bound is measured once it lies on the axis, or just before it for a step down. */
+  private static Dim bound(Builder b, Invocation n, Node index, Dim size, long step) {
+    return n.knownSizes(index)
+        .map(Iterables::getOnlyElement)
+        .orElseGet(
+            () -> {
+              Node position = b.map(ADD, Gathers.wrap(b, n.known(), index, size), step > 0 ? 0 : 1);
+              Dim measured =
+                  n.scope().measured().measure(DynamicSlices.clamp(b, position, size), size);
+              return step > 0 ? measured : measured.plus(-1).minus(size);
+            });
   }
 
   private static Node window(Builder b, Node x, int axis, Node start, Dim size) {

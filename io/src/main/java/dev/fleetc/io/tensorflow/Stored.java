@@ -12,7 +12,6 @@ import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
-import dev.fleetc.io.blocks.Halves;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.function.IntFunction;
@@ -51,10 +50,6 @@ final class Stored implements Value {
     return ElementTypes.isComplex(dtype);
   }
 
-  boolean isHalf() {
-    return dtype == DataType.DT_HALF || dtype == DataType.DT_BFLOAT16;
-  }
-
   Tensor tensor() {
     ElementTypes.of(dtype);
     Tensor tensor = raw();
@@ -65,7 +60,7 @@ final class Stored implements Value {
 
   Value load(Builder b) {
     if (!isComplex()) {
-      return new Real(b.constant(tensor()));
+      return new Value.Real(b.constant(widened()));
     }
     Tensor pairs = raw();
     Type type = Type.of(pairs.dtype(), Longs.toArray(shape));
@@ -74,13 +69,12 @@ final class Stored implements Value {
         b.constant(pairs.rearrange(type, i -> 2 * i + 1)));
   }
 
-  /** A tensor of 16-bit floats as f32. */
+  /** The tensor as a graph holds it. */
   Tensor widened() {
-    Tensor halves = raw();
-    Type type = halves.type().withDType(F32);
-    return dtype == DataType.DT_BFLOAT16
-        ? Tensor.ofBits(type, i -> halves.bits(i) << 16)
-        : Tensor.ofDoubles(type, i -> Halves.value((short) halves.bits(i)));
+    Tensor tensor = tensor();
+    return tensor.dtype().isHalf()
+        ? Tensor.ofDoubles(tensor.type().withDType(F32), tensor::getDouble)
+        : tensor;
   }
 
   private Tensor raw() {
@@ -115,6 +109,9 @@ final class Stored implements Value {
             values.isEmpty()
                 ? (Number) 0
                 : values.get(i < values.size() ? i : values.size() - group + i % group);
+    if (type.dtype().isHalf()) {
+      return Tensor.ofBits(type, i -> value.apply(i).longValue()).bytes();
+    }
     return type.dtype().isFloat()
         ? Tensor.ofDoubles(type, i -> value.apply(i).doubleValue()).bytes()
         : Tensor.ofLongs(type, i -> value.apply(i).longValue()).bytes();

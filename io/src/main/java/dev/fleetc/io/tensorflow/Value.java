@@ -1,6 +1,7 @@
 package dev.fleetc.io.tensorflow;
 
 import com.google.protobuf.ByteString;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import java.util.List;
 
@@ -9,6 +10,8 @@ public sealed interface Value
     permits Value.Real,
         Value.Complex,
         Value.Text,
+        Value.Decimal,
+        Value.Noise,
         Value.Handle,
         Value.Table,
         Value.Dead,
@@ -21,6 +24,12 @@ public sealed interface Value
 
   /** Constant strings. Only the operations that restore and initialize a model can use them. */
   record Text(List<ByteString> strings) implements Value {}
+
+  /** Integers as strings, which can only be hashed. */
+  record Decimal(Node integers) implements Value {}
+
+  /** Random floats from the least up to, but not including, the limit. */
+  record Noise(Node least, Node limit, List<Dim> dims) implements Value {}
 
   /** Names a variable or a table. A reference, as TF1 has them, is read by whatever uses it. */
   record Handle(String resource, boolean reference) implements Value {}

@@ -29,7 +29,28 @@ final class WindowOperations {
 
   static void addTo(Operations t) {
     t.family("Convolutions and pooling");
-    t.add("Conv2D Conv3D", (b, n) -> convolve(b, n, n.input(1)));
+    t.add("Conv2D Conv3D", (b, n) -> convolve(b, n, n.input(0), n.input(1)));
+    t.add(
+        "Conv",
+        (b, n) -> {
+          // The filter's channels tell the groups.
+          n.ignore("groups");
+          if (n.integer("batch_dims", 1) != 1) {
+            throw ModelException.of(UNSUPPORTED, "only one batch axis is supported");
+          }
+          return convolve(b, n, n.input(0), n.input(1));
+        });
+    t.add(
+        "FusedPadConv2D",
+        (b, n) -> convolve(b, n, ShapeOperations.mirror(b, n, n.input(0), n.shape(1)), n.input(2)));
+    t.add(
+        "FusedResizeAndPadConv2D",
+        (b, n) ->
+            convolve(
+                b,
+                n,
+                ShapeOperations.mirror(b, n, ResizeOperations.bilinear(b, n), n.shape(2)),
+                n.input(3)));
     t.add(
         "DepthwiseConv2dNative",
         (b, n) -> {
@@ -37,6 +58,7 @@ final class WindowOperations {
           return convolve(
               b,
               n,
+              n.input(0),
               b.reshape(
                   filter,
                   List.of(
@@ -55,11 +77,24 @@ final class WindowOperations {
     t.add("AvgPool AvgPool3D", (b, n) -> Pooling.average(b, n.input(0), pool(n), false));
     t.addMany("MaxPoolWithArgmax", WindowOperations::poolWithPositions);
     t.results("output", "argmax");
-    t.add("ExtractImagePatches", WindowOperations::patches);
+    t.add(
+        "ExtractImagePatches",
+        (b, n) -> {
+          Node taps = taps(b, n, n.integers("ksizes"), b.scalar(n.input(0).dtype(), 0));
+          return Shapes.reshape(
+              b,
+              taps,
+              List.of(
+                  taps.dim(0), taps.dim(1), taps.dim(2), Dim.product(taps.dims().subList(3, 6))));
+        });
+    t.add("Dilation2D", WindowOperations::dilation);
   }
 
   static boolean hasChannelsFirst(Invocation n) {
-    return n.choice("data_format", "NHWC", "NDHWC", "NCHW", "NCDHW").startsWith("NC");
+    String format =
+        n.choice(
+            "data_format", "NHWC", "NDHWC", "CHANNELS_LAST", "NCHW", "NCDHW", "CHANNELS_FIRST");
+    return format.startsWith("NC") || format.endsWith("FIRST");
   }
 
   /** Applies a function of [n, spatial..., c] to a tensor in the node's layout. */
@@ -71,13 +106,13 @@ final class WindowOperations {
   }
 
   /** The filter is [window..., c / groups, o]. */
-  private static Node convolve(Builder b, Invocation n, Node filter) {
-    List<Sweep> sweeps = spatialSweeps(n, n.input(0).dims(), filter);
+  private static Node convolve(Builder b, Invocation n, Node image, Node filter) {
+    List<Sweep> sweeps = spatialSweeps(n, image.dims(), filter);
     Node outputsFirst = Shapes.moveAxis(b, filter, filter.rank() - 1, 0);
     return channelsLast(
         b,
         n,
-        n.input(0),
+        image,
         x -> Convolutions.forward(b, x, outputsFirst, sweeps, groups(x.dim(-1), filter)));
   }
 
@@ -186,15 +221,29 @@ final class WindowOperations {
         pooled, b.convert(Pooling.locate(b, x, labels, pooled, pool(n)), n.type("Targmax", I64)));
   }
 
-  /** Gathers the taps of each window along the two spatial axes of the padded image. */
-  private static Node patches(Builder b, Invocation n) {
+  private static Node dilation(Builder b, Invocation n) {
+    Node filter = n.input(1);
+    if (!filter.type().isStatic() || !filter.dtype().isFloat()) {
+      throw ModelException.of(UNSUPPORTED, "its filter must be floats of fixed sizes");
+    }
+    Node taps =
+        taps(
+            b,
+            n,
+            List.of(1L, filter.dim(0).value(), filter.dim(1).value(), 1L),
+            b.constant(MAX.identity(filter.dtype())));
+    List<Integer> window = List.of(3, 4);
+    return Shapes.squeeze(b, b.reduce(MAX, b.map(ADD, taps, filter), window), window);
+  }
+
+  /** Each window's taps in the padded image, as [n, rows, columns, window..., c]. */
+  private static Node taps(Builder b, Invocation n, List<Long> sizes, Node fill) {
     Node x = n.input(0);
-    List<Sweep> sweeps =
-        sweeps(n, x.dims(), n.integers("ksizes"), n.integers("strides"), n.integers("rates"));
+    List<Sweep> sweeps = sweeps(n, x.dims(), sizes, n.integers("strides"), n.integers("rates"));
     Node taps =
         b.pad(
             x,
-            b.scalar(x.dtype(), 0),
+            fill,
             Lists.transform(sweeps, s -> s.window().padBefore()),
             Lists.transform(sweeps, Sweep::padAfter));
     for (int axis : List.of(2, 1)) {
@@ -210,8 +259,6 @@ final class WindowOperations {
                   b.map(MUL, b.iota(grid, 1), window.dilation())),
               axis);
     }
-    Dim depth = Dim.product(List.of(taps.dim(2), taps.dim(4), taps.dim(5)));
-    return b.reshape(
-        Shapes.moveAxis(b, taps, 3, 2), List.of(taps.dim(0), taps.dim(1), taps.dim(3), depth));
+    return Shapes.moveAxis(b, taps, 3, 2);
   }
 }

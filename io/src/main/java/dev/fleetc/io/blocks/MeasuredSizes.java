@@ -1,4 +1,4 @@
-package dev.fleetc.io.onnx;
+package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
@@ -19,8 +19,6 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
-import dev.fleetc.io.blocks.KnownValues;
-import dev.fleetc.io.blocks.Ratio;
 import dev.fleetc.io.importer.Limits;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -32,6 +30,7 @@ import java.util.function.BiFunction;
 import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -39,9 +38,11 @@ import java.util.stream.Stream;
  * Integers that decide shapes, and that the inputs' values decide in turn. Memory is planned before
  * the work, so each must be an element of an input, or have a limit that follows from sizes.
  */
-final class MeasuredSizes {
+public final class MeasuredSizes {
   /** How far back a limit is looked for. */
   private static final int MAX_DEPTH = 24;
+
+  private static final int MAX_SUM_DEPTH = 4;
 
   /** One element of a tensor of a static type, by its flat index. */
   private record Element(Node node, int index) {
@@ -87,7 +88,7 @@ final class MeasuredSizes {
     }
   }
 
-  private final Context context;
+  private final Supplier<String> names;
   private final Builder b;
   private final KnownValues known;
   private final Optional<MeasuredSizes> outer;
@@ -95,44 +96,50 @@ final class MeasuredSizes {
   private final Map<Node, Optional<Dim>> limits = new HashMap<>();
   private final Set<Node> inputs = new HashSet<>();
 
-  MeasuredSizes(Context context, Builder b, KnownValues known, Optional<MeasuredSizes> outer) {
-    this.context = context;
+  public MeasuredSizes(
+      Supplier<String> names, Builder b, KnownValues known, Optional<MeasuredSizes> outer) {
+    this.names = names;
     this.b = b;
     this.known = known;
     this.outer = outer;
   }
 
   /** Notes one of the model's inputs, whose elements {@code plan} can read. */
-  void noteInput(Node parameter) {
+  public void noteInput(Node parameter) {
     inputs.add(parameter);
   }
 
   /** Notes that no element of a body's parameter exceeds this. */
-  void noteLimit(Node parameter, Dim most) {
+  public void noteLimit(Node parameter, Dim most) {
     limits.put(parameter, Optional.of(most));
   }
 
   /** The first element as a new size, which must lie from 0 to the limit. */
-  Dim measure(Node integers, Dim limit) {
-    return b.measure(context.symbol(), integers, 0, limit);
+  public Dim measure(Node integers, Dim limit) {
+    return b.measure(names.get(), integers, 0, limit);
   }
 
   /** An element, if it follows from constants and sizes, whatever the other elements do. */
-  Optional<Dim> exact(Node integers, int index) {
+  public Optional<Dim> exact(Node integers, int index) {
     return exact(new Element(integers, index).origin());
   }
 
   /** An element as a size, unless it has no limit: the given one, or one of its own. */
-  Optional<Dim> size(Node integers, int index, Optional<Dim> limit) {
+  public Optional<Dim> size(Node integers, int index, Optional<Dim> limit) {
     Element element = new Element(integers, index).origin();
     return exact(element)
         .or(() -> ofInput(element))
-        .or(() -> find(scope -> scope.symbols.get(element)))
+        .or(() -> follows(element, MAX_SUM_DEPTH))
         .or(() -> most(element.node(), MAX_DEPTH).or(() -> limit).map(most -> add(element, most)));
   }
 
+  /** A limit on all elements, if one follows from sizes. */
+  public Optional<Dim> most(Node x) {
+    return most(x, MAX_DEPTH);
+  }
+
   /** By how much an element of the end exceeds that of the start, where it is written as a sum. */
-  Optional<Dim> distance(Node starts, Node ends, int index) {
+  public Optional<Dim> distance(Node starts, Node ends, int index) {
     Element start = new Element(starts, index).origin();
     Element end = new Element(ends, index).origin();
     return Stream.of(0, 1)
@@ -143,6 +150,20 @@ final class MeasuredSizes {
 
   private Optional<Dim> exact(Element element) {
     return known.numbers(element.node()).map(all -> all.get(element.index()).numerator());
+  }
+
+  /** Sums of what was measured are not measured again, so that parts add up to their whole. */
+  private Optional<Dim> follows(Element element, int depth) {
+    Node x = element.node();
+    Optional<Dim> found = exact(element).or(() -> find(scope -> scope.symbols.get(element)));
+    if (found.isPresent() || depth == 0 || !(x.is(ADD) || x.is(SUB))) {
+      return found;
+    }
+    return follows(element.operand(0), depth - 1)
+        .flatMap(
+            p ->
+                follows(element.operand(1), depth - 1)
+                    .map(q -> x.is(ADD) ? p.plus(q) : p.minus(q)));
   }
 
   private Optional<Dim> ofInput(Element element) {
@@ -156,7 +177,7 @@ final class MeasuredSizes {
   }
 
   private Dim add(Element element, Dim limit) {
-    Dim size = b.measure(context.symbol(), element.node(), element.index(), limit);
+    Dim size = b.measure(names.get(), element.node(), element.index(), limit);
     symbols.put(element, size);
     return size;
   }
@@ -177,6 +198,7 @@ final class MeasuredSizes {
             : known
                 .numbers(x)
                 .flatMap(all -> all.stream().map(Ratio::ceil).distinct().reduce(Dim::max))
+                .or(() -> x.dtype().isFloat() ? new Estimates(known).limit(x) : Optional.empty())
                 .or(() -> derived(x, i -> most(x.operand(i), depth - 1)))
                 .filter(Limits::isSimple);
     limits.put(x, limit);

@@ -1,4 +1,4 @@
-package dev.fleetc.io.onnx;
+package dev.fleetc.io.blocks;
 
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
@@ -9,22 +9,22 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** Carries a tensor whose sizes vary through control flow, in the corner of a larger one. */
-final class Room {
+public final class Room {
   private Room() {}
 
-  static Node fill(Builder b, Node x, List<Dim> room) {
+  public static Node fill(Builder b, Node x, List<Dim> room) {
     List<Dim> after =
         Builder.axes(x.rank()).stream().map(a -> room.get(a).minus(x.dim(a))).toList();
     return b.pad(x, b.scalar(x.dtype(), 0), Collections.nCopies(x.rank(), Dim.ZERO), after);
   }
 
-  static Node used(Builder b, Node x, List<Dim> sizes) {
+  public static Node used(Builder b, Node x, List<Dim> sizes) {
     return b.slice(
         x, Collections.nCopies(x.rank(), Dim.ZERO), Collections.nCopies(x.rank(), 1L), sizes);
   }
 
   /** Room for so many tensors of one type. */
-  static Node forRows(Builder b, Dim count, Type row) {
+  public static Node forRows(Builder b, Dim count, Type row) {
     return b.broadcast(
         b.scalar(row.dtype(), 0), Stream.concat(Stream.of(count), row.dims().stream()).toList());
   }

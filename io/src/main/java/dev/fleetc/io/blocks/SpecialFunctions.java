@@ -1,4 +1,4 @@
-package dev.fleetc.io.stablehlo;
+package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.F64;
@@ -22,13 +22,12 @@ import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.io.blocks.Arithmetic;
 import java.util.Arrays;
 import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
 
 /** The error and gamma functions, from their classical expansions, for f32 and f64. */
-final class SpecialFunctions {
+public final class SpecialFunctions {
   private static final double ROOT_PI = Math.sqrt(Math.PI);
 
   /** How far the recurrence moves an argument, to where the series is exact enough. */
@@ -42,7 +41,7 @@ final class SpecialFunctions {
   private SpecialFunctions() {}
 
   /** 1 - erf(x) until that cancels, and then Laplace's continued fraction as one quotient. */
-  static Node erfc(Builder b, Node x) {
+  public static Node erfc(Builder b, Node x) {
     int depth = x.dtype() == F32 ? 14 : 90;
     // The convergents of 1 / (1 + u / (1 + 2u / (1 + 3u / ...))), with u = 1 / (2 x^2).
     double[][] upper = {{0}, {1}};
@@ -62,7 +61,7 @@ final class SpecialFunctions {
   }
 
   /** Winitzki's estimate, refined by Halley's method. */
-  static Node inverseErf(Builder b, Node y) {
+  public static Node inverseErf(Builder b, Node y) {
     double shape = 0.147;
     Node a = b.map(ABS, y);
     Node log = b.map(ADD, b.map(LOG1P, a), b.map(LOG1P, b.map(NEG, a)));
@@ -84,7 +83,7 @@ final class SpecialFunctions {
   /**
    * The logarithm of the gamma function's magnitude. In f64, since its terms cancel near 1 and 2.
    */
-  static Node logGamma(Builder b, Node given) {
+  public static Node logGamma(Builder b, Node given) {
     Node x = b.convert(given, F64);
     Node reflects = b.map(LT, x, 0.5);
     Node z = b.map(SELECT, reflects, from(b, 1, x), x);
@@ -106,7 +105,7 @@ final class SpecialFunctions {
         given.dtype());
   }
 
-  static Node digamma(Builder b, Node given) {
+  public static Node digamma(Builder b, Node given) {
     Node x = b.convert(given, F64);
     Node reflects = b.map(LT, x, 0.5);
     Node z = b.map(SELECT, reflects, from(b, 1, x), x);
