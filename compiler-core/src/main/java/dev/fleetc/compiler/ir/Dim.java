@@ -125,6 +125,9 @@ public final class Dim implements Comparable<Dim> {
    * Whether this is at least {@code other} for all values of the symbols, as far as is provable.
    */
   public boolean isAtLeast(Dim other) {
+    if (isConstant() && other.isConstant()) {
+      return value() >= other.value(); // Bounds take the ends of the range of long for no bound.
+    }
     return bounds.min() >= other.bounds.max() || minus(other).bounds.min() >= 0;
   }
 

@@ -18,9 +18,10 @@ import java.util.Map;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 
-/** Sums of products of one or two tensors, by an equation such as "...ij,jk->...ik". */
+/** Sums of products of tensors, by an equation such as "...ij,jk->...ik". */
 public final class Einsum {
   private static final Pattern TERM = Pattern.compile("([a-zA-Z]*)(\\.\\.\\.)?([a-zA-Z]*)");
 
@@ -37,11 +38,14 @@ public final class Einsum {
 
   private Einsum() {}
 
-  /** The equation names its result. Axes under an ellipsis broadcast. */
+  /**
+   * Axes under an ellipsis broadcast. Without an arrow the result has those axes, and then the
+   * letters that occur once, in order.
+   */
   public static Node apply(Builder b, String equation, List<Node> operands) {
     List<String> sides = Splitter.on("->").splitToList(equation.replace(" ", ""));
     List<String> terms = Splitter.on(',').splitToList(sides.get(0));
-    if (sides.size() != 2 || terms.size() != operands.size() || terms.size() > 2) {
+    if (sides.size() > 2 || terms.size() != operands.size()) {
       throw malformed(equation);
     }
     List<Labelled> inputs = new ArrayList<>();
@@ -54,23 +58,34 @@ public final class Einsum {
       inputs.add(diagonals(b, new Labelled(x, labels)));
     }
     int hidden = -inputs.stream().flatMap(x -> x.labels().stream()).reduce(0, Math::min);
-    List<Integer> result = labels(sides.get(1), hidden);
-    Labelled left = inputs.get(0);
-    Labelled right = Iterables.getLast(inputs);
-    Labelled all =
-        inputs.size() == 1
-            ? sumOthers(b, left, result::contains)
-            : product(
-                b,
-                sumOthers(
-                    b, left, label -> result.contains(label) || right.labels().contains(label)),
-                sumOthers(
-                    b, right, label -> result.contains(label) || left.labels().contains(label)),
-                result);
-    if (all.labels().size() != result.size()) {
+    List<Integer> result = labels(sides.size() == 2 ? sides.get(1) : implied(sides.get(0)), hidden);
+    Labelled all = inputs.get(0);
+    for (int i = 1; i < inputs.size(); i++) {
+      List<Integer> needed = new ArrayList<>(result);
+      inputs.subList(i + 1, inputs.size()).forEach(later -> needed.addAll(later.labels()));
+      Labelled left = all;
+      Labelled right = inputs.get(i);
+      all =
+          product(
+              b,
+              sumOthers(b, left, label -> needed.contains(label) || right.labels().contains(label)),
+              sumOthers(b, right, label -> needed.contains(label) || left.labels().contains(label)),
+              needed);
+    }
+    all = sumOthers(b, all, result::contains);
+    if (!all.labels().stream().sorted().toList().equals(result.stream().sorted().toList())) {
       throw malformed(equation);
     }
     return all.arranged(b, result);
+  }
+
+  private static String implied(String terms) {
+    return terms
+        .chars()
+        .filter(c -> Character.isLetter(c) && terms.indexOf(c) == terms.lastIndexOf(c))
+        .sorted()
+        .mapToObj(Character::toString)
+        .collect(Collectors.joining("", "...", ""));
   }
 
   private static List<Integer> labels(String term, int hidden) {

@@ -5,6 +5,7 @@ import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
+import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
@@ -51,6 +52,7 @@ final class IndexOperations {
                 n.input(1),
                 Ints.saturatedCast(n.integer("batch_dims", 0))));
     table.add("Trilu", IndexOperations::triangle);
+    table.add("ReverseSequence", IndexOperations::reverseSequences);
   }
 
   private static Node slice(Builder b, Invocation n) {
@@ -166,5 +168,17 @@ final class IndexOperations {
     Node edge = n.scalar(1).orElseGet(() -> b.size(Dim.ZERO));
     Node kept = n.flag("upper", true) ? b.map(LE, edge, diagonal) : b.map(LE, diagonal, edge);
     return b.map(SELECT, kept, x, b.scalar(x.dtype(), 0));
+  }
+
+  private static Node reverseSequences(Builder b, Invocation n) {
+    Node x = n.input(0, 2, Integer.MAX_VALUE);
+    List<Integer> axes =
+        Shapes.axes(List.of(n.integer("batch_axis", 1), n.integer("time_axis", 0)), 2);
+    Node given = b.assume(b.convert(n.input(1), I64), List.of(x.dim(axes.get(0))));
+    Node lengths = Shapes.along(b, given, axes.get(0), x.rank());
+    Node times = Shapes.along(b, Shapes.positions(b, x.dim(axes.get(1))), axes.get(1), x.rank());
+    Node sources =
+        b.map(SELECT, b.map(LT, times, lengths), b.map(SUB, b.map(SUB, lengths, 1), times), times);
+    return Gathers.at(b, x, Map.of(axes.get(1), sources), x.dims());
   }
 }

@@ -1,5 +1,6 @@
 package dev.fleetc.io.onnx;
 
+import static dev.fleetc.compiler.ir.DType.F64;
 import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.DType.U64;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
@@ -36,6 +37,7 @@ import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.io.blocks.Arithmetic;
+import dev.fleetc.io.blocks.Einsum;
 import dev.fleetc.io.blocks.Products;
 import dev.fleetc.io.blocks.Ratio;
 import dev.fleetc.io.blocks.Shapes;
@@ -105,6 +107,9 @@ final class MathOperations {
     table.family("Matrix products");
     table.add("MatMul", (b, n) -> Products.matmul(b, n.input(0), n.input(1)));
     table.add("Gemm", MathOperations::gemm);
+    table.add(
+        "Einsum", (b, n) -> Einsum.apply(b, required("equation", n.text("equation")), n.inputs()));
+    table.add("Det", (b, n) -> Determinants.of(b, n.input(0, 2, Integer.MAX_VALUE)));
   }
 
   /** Operations that are one scalar function of their inputs. */
@@ -158,6 +163,9 @@ final class MathOperations {
                 .numbers(exponent)
                 .filter(all -> all.stream().allMatch(Ratio::isWhole))
                 .isPresent();
+    if (!fits && exponent.dtype().isFloat()) {
+      return b.convert(b.map(POW, b.convert(base, F64), b.convert(exponent, F64)), base.dtype());
+    }
     if (!fits) {
       throw unsupported("%s to a power of %s is not supported", base.dtype(), exponent.dtype());
     }

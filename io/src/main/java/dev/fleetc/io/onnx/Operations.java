@@ -49,6 +49,16 @@ final class Operations {
     Scans.addTo(ALL);
     SequenceOperations.addTo(ALL);
     QuantizedOperations.addTo(ALL);
+    BlockQuantizedOperations.addTo(ALL);
+    SelectionOperations.addTo(ALL);
+    SamplingOperations.addTo(ALL);
+    SignalOperations.addTo(ALL);
+    LossOperations.addTo(ALL);
+    AttentionOperations.addTo(ALL);
+    RotaryOperations.addTo(ALL);
+    GroupedAttention.addTo(ALL);
+    FusedOperations.addTo(ALL);
+    NgramCounts.addTo(ALL);
   }
 
   private final Map<String, Structure> translations = new HashMap<>();

@@ -3,6 +3,7 @@ package dev.fleetc.io.onnx;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.io.onnx.Invocation.counted;
+import static dev.fleetc.io.onnx.Invocation.require;
 
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
@@ -35,6 +36,11 @@ final class SequentialOperations {
     }
   }
 
+  private enum CacheMode {
+    LINEAR,
+    CIRCULAR
+  }
+
   private SequentialOperations() {}
 
   static void addTo(Operations table) {
@@ -45,6 +51,7 @@ final class SequentialOperations {
     table.add(
         "ScatterND",
         (b, n) -> scatter(b, n, Gathers.slices(b, n.known(), n.input(0), n.input(1), 0)));
+    table.add("TensorScatter", SequentialOperations::updateCache);
     table.addMany("TopK", SequentialOperations::topK);
   }
 
@@ -64,6 +71,26 @@ final class SequentialOperations {
     Reduction reduction = n.choice("reduction", Reduction.NONE);
     ScalarFn combine = table.dtype() == DType.BOOL ? reduction.ofBools : reduction.ofNumbers;
     return b.scatter(table, b.assume(n.input(2), gather.dims()), follows, combine, indices);
+  }
+
+  private static Node updateCache(Builder b, Invocation n) {
+    Node cache = n.input(0);
+    int axis = n.axis(-2, cache.rank());
+    require(axis > 0, "the axis cannot be the batch's");
+    Node given = n.input(1, cache.rank(), cache.rank());
+    Node update = b.assume(given, cache.type().withDim(axis, given.dim(axis)).dims());
+    Node places = Shapes.along(b, Shapes.positions(b, update.dim(axis)), axis, cache.rank());
+    if (n.optional(2).isPresent()) {
+      Node starts = b.assume(n.input(2), List.of(cache.dim(0)));
+      places = b.map(ADD, places, Shapes.along(b, starts, 0, cache.rank()));
+    }
+    Node inside =
+        n.choice("mode", CacheMode.LINEAR) == CacheMode.CIRCULAR
+            ? Arithmetic.floorMod(b, places, b.size(cache.dim(axis)))
+            : b.take(Shapes.positions(b, cache.dim(axis)), places, 0);
+    List<Integer> follows = new ArrayList<>(Builder.axes(cache.rank()));
+    follows.set(axis, Op.Gather.INDEXED);
+    return b.scatter(cache, update, follows, SELECT, List.of(inside));
   }
 
   private static List<Node> topK(Builder b, Invocation n) {

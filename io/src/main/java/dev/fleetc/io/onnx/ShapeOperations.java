@@ -37,6 +37,7 @@ final class ShapeOperations {
     table.add("Expand", ShapeOperations::expand);
     table.add("Concat", ShapeOperations::concat);
     table.add("Pad", ShapeOperations::pad);
+    table.add("CenterCropPad", ShapeOperations::centre);
     table.add(
         "Tile",
         (b, n) -> Shapes.tile(b, n.input(0), counted("repeats", n.sizes(1), n.input(0).rank())));
@@ -143,5 +144,23 @@ final class ShapeOperations {
     return n.text("mode").orElse("constant").equals("constant")
         ? b.pad(x, value, before, after)
         : n.choice("mode", Padding.EDGE).apply(b, x, before, after);
+  }
+
+  private static Node centre(Builder b, Invocation n) {
+    Node x = n.input(0);
+    List<Integer> axes =
+        n.integers("axes")
+            .map(given -> Shapes.axes(given, x.rank()))
+            .orElse(Builder.axes(x.rank()));
+    List<Dim> sizes = counted("shape", n.sizes(1), axes.size());
+    List<Dim> before = new ArrayList<>(Collections.nCopies(x.rank(), Dim.ZERO));
+    List<Dim> after = new ArrayList<>(before);
+    for (int i = 0; i < axes.size(); i++) {
+      Dim gain = sizes.get(i).minus(x.dim(axes.get(i)));
+      Dim half = gain.max(Dim.ZERO).floorDiv(2).minus(gain.times(-1).max(Dim.ZERO).floorDiv(2));
+      before.set(axes.get(i), half);
+      after.set(axes.get(i), gain.minus(half));
+    }
+    return b.pad(x, b.scalar(x.dtype(), 0), before, after);
   }
 }

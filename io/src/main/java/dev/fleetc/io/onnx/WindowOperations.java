@@ -3,7 +3,10 @@ package dev.fleetc.io.onnx;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.MAX;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.POW;
+import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
+import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import static dev.fleetc.io.onnx.Invocation.counted;
 import static dev.fleetc.io.onnx.Invocation.positive;
 import static dev.fleetc.io.onnx.Invocation.require;
@@ -13,16 +16,19 @@ import static dev.fleetc.io.onnx.Invocation.unsupported;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.io.blocks.Convolutions;
 import dev.fleetc.io.blocks.Pooling;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Sweep;
+import dev.fleetc.io.importer.Limits;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
 
 /** Convolutions and pooling of [n, c, spatial...]. */
 final class WindowOperations {
@@ -85,6 +91,8 @@ final class WindowOperations {
         "AveragePool",
         (b, n) -> Pooling.average(b, image(n), pooled(n), n.flag("count_include_pad", false)));
     table.add("LpPool", (b, n) -> norm(b, n, x -> Pooling.reduce(b, ADD, x, pooled(n))));
+    table.add("MaxUnpool", WindowOperations::unpool);
+    table.add("Col2Im", WindowOperations::columnsToImage);
     table.unary("GlobalMaxPool", (b, x) -> b.reduce(MAX, x, Shapes.axesFrom(2, x)));
     table.unary("GlobalAveragePool", (b, x) -> b.mean(x, Shapes.axesFrom(2, x)));
     table.add("GlobalLpPool", (b, n) -> norm(b, n, x -> b.reduce(ADD, x, Shapes.axesFrom(2, x))));
@@ -93,7 +101,7 @@ final class WindowOperations {
   private static Node convolution(Builder b, Invocation n) {
     Node x = image(n);
     Node filter = n.input(1, x.rank(), x.rank());
-    List<Sweep> sweeps = Placement.of(n, kernel(n, filter)).over(x, false);
+    List<Sweep> sweeps = sweeps(n, x, filter);
     int groups = positive("group", n.integer("group", 1));
     Node y = Convolutions.forward(b, channelsLast(b, x), channelsLast(b, filter), sweeps, groups);
     return finish(b, n, y);
@@ -110,7 +118,7 @@ final class WindowOperations {
             channelsLast(b, filter),
             n.optional(2),
             n.optional(3),
-            Placement.of(n, kernel(n, filter)).over(x, false),
+            sweeps(n, x, filter),
             positive("group", n.integer("group", 1)));
     return Shapes.moveAxis(b, y, y.rank() - 1, 1);
   }
@@ -159,6 +167,75 @@ final class WindowOperations {
     return b.reshape(
         Shapes.moveAxis(b, b.reshape(filter, split), 2, 1),
         filter.type().withDim(0, filter.dim(1).times(groups)).withDim(1, inputs).dims());
+  }
+
+  /** A filter's way along each spatial axis. */
+  static List<Sweep> sweeps(Invocation n, Node x, Node filter) {
+    return Placement.of(n, kernel(n, filter)).over(x, false);
+  }
+
+  /** Where taps of outputs read, all as i64. */
+  static Node position(Builder b, Window window, Node output, Node tap) {
+    Node start = b.map(SUB, b.map(MUL, output, window.stride()), b.size(window.padBefore()));
+    return b.map(ADD, start, b.map(MUL, tap, window.dilation()));
+  }
+
+  private static Node columnsToImage(Builder b, Invocation n) {
+    Node x = n.input(0, 3, 3);
+    List<Dim> image = n.sizes(1);
+    Limits.checkRank(2 + 2 * image.size());
+    image.forEach(size -> b.requireAtLeast(size, Dim.ZERO));
+    List<Long> block =
+        counted(
+            "block_shape", required("block_shape", n.constants("block_shape", 0, 2)), image.size());
+    Placement placement = Placement.of(n, block);
+    List<Dim> dims = new ArrayList<>(block.stream().map(Dim::of).toList());
+    List<Dim> leading = List.of(x.dim(0), x.dim(1).floorDiv(Dim.product(dims)));
+    b.requireEqual(leading.get(1).times(Dim.product(dims)), x.dim(1));
+    dims.addAll(0, leading);
+    Node zeros =
+        b.broadcast(
+            b.scalar(x.dtype(), 0), Stream.concat(leading.stream(), image.stream()).toList());
+    List<Sweep> sweeps = placement.over(zeros, false);
+    sweeps.forEach(sweep -> dims.add(sweep.outputs()));
+    Node updates = Shapes.reshape(b, x, dims);
+    List<Integer> follows = new ArrayList<>(List.of(0, 1));
+    List<Node> indices = new ArrayList<>();
+    for (int i = 0; i < image.size(); i++) {
+      follows.add(Op.Gather.INDEXED);
+      indices.add(
+          position(
+              b, sweeps.get(i).window(), b.iota(dims, 2 + image.size() + i), b.iota(dims, 2 + i)));
+    }
+    return b.scatter(zeros, updates, follows, ADD, indices);
+  }
+
+  private static Node unpool(Builder b, Invocation n) {
+    Node x = image(n);
+    List<Long> kernel = required("kernel_shape", n.integers("kernel_shape"));
+    Placement placement = Placement.of(n, counted("kernel_shape", kernel, x.rank() - 2));
+    List<Dim> dims = new ArrayList<>(x.dims().subList(0, 2));
+    for (int i = 0; i < kernel.size(); i++) {
+      Window window = placement.windows().get(i);
+      Dim full = x.dim(i + 2).plus(-1).times(window.stride()).plus(window.span());
+      dims.add(full.minus(window.padBefore()).minus(placement.padAfter().get(i)));
+      b.requireAtLeast(dims.get(i + 2), Dim.ZERO);
+    }
+    // ONNX's reference counts the indices in these sizes, and runtimes in the given ones.
+    List<Dim> given =
+        n.optional(2).map(unused -> counted("output_shape", n.sizes(2), x.rank())).orElse(dims);
+    for (int i = 0; i < x.rank(); i++) {
+      Dim gap = given.get(i).minus(dims.get(i));
+      if (gap.isConstant() && !gap.is(0)) {
+        throw unsupported("the indices are ambiguous where 'output_shape' is not %s", dims);
+      }
+      b.requireEqual(gap, Dim.ZERO);
+    }
+    Dim count = Dim.product(dims);
+    Node checked = b.take(Shapes.positions(b, count), b.assume(n.input(1), x.dims()), 0);
+    Node zeros = b.broadcast(b.scalar(x.dtype(), 0), List.of(count));
+    return b.reshape(
+        b.scatter(zeros, x, List.of(Op.Gather.INDEXED), SELECT, List.of(checked)), dims);
   }
 
   private static List<Long> kernel(Invocation n, Node filter) {
