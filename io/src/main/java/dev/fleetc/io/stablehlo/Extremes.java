@@ -27,6 +27,7 @@ import dev.fleetc.io.blocks.Shapes;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -63,7 +64,14 @@ final class Extremes {
     List<Node> arguments = probes.stream().map(probe -> trial.parameter(probe.type())).toList();
     List<Tensor> results = Interpreter.run(trial.build(combiner.apply(trial, arguments)), probes);
     return Stream.of(MAX, MIN)
-        .filter(f -> IntStream.range(0, PROBES).allMatch(i -> agrees(f, probes, results, i)))
+        .filter(
+            f ->
+                holds(i -> agrees(f, probes, results, i))
+                    || holds(
+                        i ->
+                            hasNaN(probes, i)
+                                ? takesRight(probes, results, i)
+                                : agrees(f, probes, results, i)))
         .findFirst()
         .map(
             function -> {
@@ -116,6 +124,22 @@ final class Extremes {
           int level = i / period % LEVELS;
           return dtype == BOOL ? level % 2 : dtype.isFloat() && level == 0 ? Double.NaN : level;
         });
+  }
+
+  private static boolean holds(IntPredicate test) {
+    return IntStream.range(0, PROBES).allMatch(test);
+  }
+
+  private static boolean hasNaN(List<Tensor> probes, int i) {
+    return Double.isNaN(probes.get(0).getDouble(i)) || Double.isNaN(probes.get(2).getDouble(i));
+  }
+
+  /**
+   * PyTorch's regions do this wherever there is a NaN, so their result depends on an order that the
+   * specification leaves open. In PyTorch itself the NaN wins.
+   */
+  private static boolean takesRight(List<Tensor> probes, List<Tensor> got, int i) {
+    return got.get(1).getLong(i) == probes.get(3).getLong(i);
   }
 
   /** The left arguments come first in the tensor, so only their lesser positions occur. */

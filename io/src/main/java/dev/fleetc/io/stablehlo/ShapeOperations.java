@@ -138,7 +138,18 @@ final class ShapeOperations {
 
   private static Node broadcast(Builder b, Invocation n, List<Dim> dims) {
     List<Integer> places = n.attributes().axes("broadcast_dimensions", dims.size());
-    return b.broadcast(place(b, n.input(0), places, dims.size()), dims);
+    Node x = place(b, n.input(0), places, dims.size());
+    // Exporters broadcast to the greater of two sizes. Keeping x's own stops those from piling up.
+    List<Dim> kept = new ArrayList<>(dims);
+    for (int axis : places) {
+      if (!x.dim(axis).is(1)
+          && !dims.get(axis).isConstant()
+          && dims.get(axis).asSymbol().isEmpty()) {
+        b.requireEqual(x.dim(axis), dims.get(axis));
+        kept.set(axis, x.dim(axis));
+      }
+    }
+    return b.broadcast(x, kept);
   }
 
   private static Node concatenate(Builder b, Invocation n) {
