@@ -305,6 +305,18 @@ def eigenvalues(x: Array) -> Any:
     )
 
 
+@case("int32 b,5,8")
+def bytes_in_products(i: Array) -> Any:
+    x = (i * 37).astype(jnp.int8)
+    filters = (weights(3, 8, 4) * 200).astype(jnp.int8)
+    exact = {"preferred_element_type": jnp.int32}
+    return (
+        lax.dot_general(x, filters[0], (((2,), (0,)), ((), ())), **exact),
+        lax.dot_general(x, x, (((2,), (2,)), ((0,), (0,))), **exact),
+        lax.conv_transpose(x, filters, (2,), "SAME", **exact),
+    )
+
+
 def sample(argument: str, symbols: dict[str, int]) -> Array:
     dtype, _, shape = argument.partition(" ")
     dims = [eval(size, dict(symbols)) for size in shape.split(",") if size]

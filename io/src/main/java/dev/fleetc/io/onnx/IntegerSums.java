@@ -7,7 +7,8 @@ import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
-import static dev.fleetc.compiler.ir.ScalarFn.XOR;
+import static dev.fleetc.io.blocks.ByteProducts.shifted;
+import static dev.fleetc.io.blocks.ByteProducts.summed;
 import static dev.fleetc.io.onnx.Invocation.require;
 
 import dev.fleetc.compiler.ir.Builder;
@@ -23,7 +24,6 @@ import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Sweep;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.BinaryOperator;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 
@@ -93,21 +93,6 @@ final class IntegerSums {
     return parameter.rank() == 1 && !parameter.dim(0).is(1)
         ? Shapes.along(b, parameter, 0, 2)
         : parameter;
-  }
-
-  /** The quantized form of a contraction, whose plain form on stand-ins gives the sizes. */
-  private static Node summed(
-      Builder b, Node x, Node w, Node zeroPoint, BinaryOperator<Node> plain) {
-    Node shape = plain.apply(x, b.broadcast(b.scalar(U8, 0), w.dims()));
-    List<Node> operands =
-        List.of(shape.operand(0), b.assume(w, shape.operand(1).dims()), zeroPoint);
-    return b.add(shape.op(), operands, shape.type().withDType(I32));
-  }
-
-  /** Bytes of the other sign are moved by 128, as their zero point is. */
-  private static Node shifted(Builder b, Node x, DType dtype) {
-    require(x.dtype() == I8 || x.dtype() == U8, "%s must hold bytes", x.type());
-    return x.dtype() == dtype ? x : b.bitcast(b.map(XOR, b.bitcast(x, U8), 128), dtype);
   }
 
   private static Node zeroPoint(

@@ -88,7 +88,8 @@ record Invocation(
             .orElseThrow(
                 () ->
                     ModelException.of(
-                        UNSUPPORTED, "sizes that depend on the inputs' values are not supported"));
+                        UNSUPPORTED,
+                        "sizes that depend on the inputs' values are not supported, nor those with very long expressions"));
     if (!operand.dtype().isInteger() || numbers.size() != count) {
       throw ModelException.of(INVALID_MODEL, "operand %d must have %d integers", index, count);
     }

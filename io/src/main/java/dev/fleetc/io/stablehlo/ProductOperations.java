@@ -3,13 +3,17 @@ package dev.fleetc.io.stablehlo;
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.I32;
+import static dev.fleetc.compiler.ir.DType.I8;
+import static dev.fleetc.compiler.ir.DType.U8;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
+import dev.fleetc.io.blocks.ByteProducts;
 import dev.fleetc.io.blocks.Einsum;
 import dev.fleetc.io.blocks.Products;
 import dev.fleetc.io.blocks.Shapes;
@@ -17,6 +21,7 @@ import dev.fleetc.io.blocks.Slices;
 import dev.fleetc.io.blocks.Spacing;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BinaryOperator;
 import java.util.stream.Stream;
 
 /** Matrix products and convolutions. Sums have the result's element type. */
@@ -34,16 +39,37 @@ final class ProductOperations {
     table.add("dynamic_conv", (b, n) -> convolution(b, n, n.sizes(2, 2 * spatialRank(n))));
   }
 
-  private static Node factor(Builder b, Invocation n, int index) {
+  private static Node widened(Builder b, Invocation n, int index) {
     return b.convert(n.input(index), n.resultDType() == BOOL ? I32 : n.resultDType());
   }
 
+  /** Bytes that are summed in i32, as JAX's quantizers have them, stay bytes. */
+  private static boolean multipliesBytes(Invocation n) {
+    DType left = n.input(0).dtype();
+    return (left == I8 || left == U8) && n.input(1).dtype() == I8 && n.resultDType() == I32;
+  }
+
+  private static Node factor(Builder b, Invocation n, int index) {
+    return multipliesBytes(n) ? n.input(index) : widened(b, n, index);
+  }
+
+  private static Node contract(
+      Builder b, Invocation n, Node x, Node w, BinaryOperator<Node> plain) {
+    return multipliesBytes(n)
+        ? ByteProducts.summed(
+            b, ByteProducts.shifted(b, x, U8), w, b.scalar(U8, x.dtype() == I8 ? 128 : 0), plain)
+        : plain.apply(x, w);
+  }
+
   private static Node dot(Builder b, Invocation n) {
-    return b.convert(Products.matmul(b, factor(b, n, 0), factor(b, n, 1)), n.resultDType());
+    Node product =
+        Products.matmul(
+            b, factor(b, n, 0), factor(b, n, 1), (x, w) -> contract(b, n, x, w, b::dot));
+    return b.convert(product, n.resultDType());
   }
 
   private static Node einsum(Builder b, Invocation n) {
-    List<Node> factors = List.of(factor(b, n, 0), factor(b, n, 1));
+    List<Node> factors = List.of(widened(b, n, 0), widened(b, n, 1));
     return b.convert(
         Einsum.apply(b, n.attributes().text("einsum_config"), factors), n.resultDType());
   }
@@ -69,9 +95,12 @@ final class ProductOperations {
     Node left = b.transpose(x, join(join(xBatch, xFree), xSummed));
     Node right = b.transpose(y, join(join(yBatch, ySummed), yFree));
     Node product =
-        b.dot(
+        contract(
+            b,
+            n,
             b.reshape(left, join(xFree.isEmpty() ? join(rows, List.of(Dim.ONE)) : rows, depth)),
-            b.reshape(right, join(sizes(y, yBatch), join(depth, width))));
+            b.reshape(right, join(sizes(y, yBatch), join(depth, width))),
+            b::dot);
     return b.convert(b.reshape(product, join(rows, sizes(y, yFree))), n.resultDType());
   }
 
@@ -114,7 +143,9 @@ final class ProductOperations {
     if (batchGroups > 1) {
       x = batchToFeatures(b, x, batchGroups);
     }
-    Node result = b.convolution(x, filter, windows, Math.multiplyExact(groups, batchGroups), sizes);
+    int allGroups = Math.multiplyExact(groups, batchGroups);
+    Node result =
+        contract(b, n, x, filter, (p, q) -> b.convolution(p, q, windows, allGroups, sizes));
     List<Integer> order = layout(n, "output", "batch", "feature");
     return b.convert(ShapeOperations.place(b, result, order, result.rank()), n.resultDType());
   }

@@ -15,6 +15,7 @@ import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.pass.Passes;
 import dev.fleetc.io.importer.Overrides;
 import dev.fleetc.io.samples.Npz;
 import java.io.IOException;
@@ -39,7 +40,7 @@ import org.junit.jupiter.api.io.TempDir;
 class ExportsTest {
   /** With -Dfleetc.allCases=true every export is compiled. */
   private static final Set<String> COMPILED =
-      Set.of("cnn", "transformer", "scan", "branches", "strided_layers", "eigenvalues");
+      Set.of("cnn", "transformer", "scan", "branches", "strided_layers", "bytes_in_products");
 
   private static final List<String> PLATFORMS = List.of("TPU", "CPU");
 
@@ -104,6 +105,14 @@ class ExportsTest {
   void stridedLayersKeepTheirSizesPlain() {
     assertThat(load("strided_layers/model.mlirbc").main().graph().results().get(0).dim(1))
         .isEqualTo(Dim.symbol("arg0_dim1").ceilDiv(16));
+  }
+
+  @Test
+  void productsOfBytesRunInIntegers() {
+    assertThat(Passes.optimize(load("bytes_in_products/model.mlirbc")).main().graph().nodes())
+        .filteredOn(Node::isContraction)
+        .hasSize(3)
+        .allMatch(Node::isIntegerContraction);
   }
 
   @Test

@@ -71,12 +71,23 @@ class QuantizedTypesTest {
       """
           .replace("PRODUCT", "FLOAT_PRODUCT");
 
+  /** The same again, with weights that the module itself quantizes. */
+  private static final String FLOAT_WEIGHTS =
+      PAIRS.replaceFirst(
+          "%q = .*",
+          """
+        %whole = stablehlo.convert %stored : (tensor<FILTERxi8>) -> tensor<FILTERxf32>
+        %steps = stablehlo.constant dense<[0.125, 0.03125]> : tensor<2xf32>
+        %scaled = chlo.broadcast_multiply %whole, %steps : tensor<FILTERxf32>
+        %q = stablehlo.uniform_quantize %scaled : (tensor<FILTERxf32>) -> tensor<FILTERx!w>
+        """);
+
   @TempDir Path folder;
 
   @Test
   void productsAndConvolutionsRunInIntegers() {
     List<Model> models =
-        Stream.of(LAYER, PAIRS)
+        Stream.of(LAYER, PAIRS, FLOAT_WEIGHTS)
             .flatMap(form -> Stream.of(dense(form), convolution(form)))
             .map(Fixtures::load)
             .toList();
