@@ -20,6 +20,8 @@ public enum ErrorCode {
   EXECUTION_FAILED,
   /** Generated code disagrees with the interpreter. */
   VERIFICATION_FAILED,
+  /** A quantized variant cannot meet its accuracy gate. */
+  ACCURACY_GATE_FAILED,
   /** A fault of fleetc's own. */
   INTERNAL
 }

@@ -2,12 +2,10 @@ package dev.fleetc.integration;
 
 import static dev.fleetc.integration.Fleet.HOST;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.tuple;
 import static org.assertj.core.api.Assertions.within;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import dev.fleetc.compiler.ir.Tensor;
-import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.FunctionRow;
 import dev.fleetc.io.samples.Npz;
 import dev.fleetc.io.store.Digests;
@@ -57,7 +55,7 @@ class BuildTest {
     assertThat(manifest.get("integer_mac_fraction").doubleValue()).isEqualTo(1);
     assertThat(manifest.at("/signatures/0/inputs/0/dims").toString()).isEqualTo("[-1,4,32]");
     assertThat(manifest.at("/accuracy/judged_on").textValue())
-        .isEqualTo("200 calls of calibration/");
+        .isEqualTo("50 calls held back from calibration/");
     assertThat(manifest.get("verification").textValue()).startsWith("agrees with the interpreter");
 
     Tensor x = Models.inputs(3, 5);
@@ -154,7 +152,8 @@ class BuildTest {
         .contains("nothing to quantize", "0 of 4 artifacts would be built");
 
     fleet.put("team/a-b/evaluation/e.npz", Models.samples(3, 9));
-    assertThat(plan()).containsExactly("original keep unchanged", "int8 build the samples changed");
+    assertThat(plan())
+        .containsExactly("original keep unchanged", "int8 build the samples or the ranges changed");
     fleet.put("team/a-b/fleetc.yaml", "quantization: {min_sqnr_db: 90}");
     assertThat(plan())
         .containsExactly("original keep unchanged", "int8 build the settings changed");
@@ -212,51 +211,24 @@ class BuildTest {
     fleet.putDense("left-out", 2);
     fleet.putDense("not-asked-for", 3);
     fleet.put(
-        "team/a-b/fleetc.yaml",
-        "inputs: {x: [2, 4, 32]}\noutputs: [sums]\nvariants: [original, int8, int4-weights]");
+        "team/a-b/fleetc.yaml", "inputs: {x: [2, 4, 32]}\noutputs: [sums]\nvariants: [original]");
     Path config =
         Files.writeString(
             folder.resolve("fleet.yaml"),
-            "defaults: {targets: [host, s390x], quantization: {calibration: entropy}}\nmodels: {'left-*': {skip: true}}");
+            "defaults: {targets: [host, s390x]}\nmodels: {'left-*': {skip: true}}");
     Fleet inside = fleet.to(folder.resolve("models/out"));
 
     inside.build(
         0, "--config", config, "--models", "team/*,left-out", "--cache", folder.resolve("cache"));
 
-    assertThat(inside.counts()).containsExactly(1, 0, 9, 0);
+    assertThat(inside.counts()).containsExactly(1, 0, 5, 0);
     assertThat(inside.summary().get("skips").findValuesAsText("message"))
         .containsExactlyInAnyOrder(
-            "its settings say `skip: true`",
-            "the target s390x is not implemented in this release",
-            "the variant int4-weights is not implemented in this release",
-            "int8: the calibration method entropy is not implemented in this release");
+            "its settings say `skip: true`", "the target s390x is not implemented in this release");
     JsonNode output =
         inside.json("team/a-b/1/" + HOST + "/original/manifest.json").at("/signatures/0/outputs/0");
     assertThat(output.get("name").textValue() + output.get("dims")).isEqualTo("sums[2,4,32]");
     assertThat(folder.resolve("models/out/_cache")).doesNotExist();
-  }
-
-  @Test
-  void specsKeepFunctionsInFloatAndTheLastMatchWins() {
-    fleet.put("team/a-b/fleetc.yaml", "quantization: {specs: [{match: 'head/.*', method: none}]}");
-    fleet.putDense("overruled", 1);
-    fleet.put(
-        "overruled/fleetc.yaml",
-        """
-      quantization:
-        specs:
-          - {match: ".*", method: none}
-          - {match: head/product, method: int8}
-          - {match: head, method: none}
-      """);
-
-    Fleet.Result result = fleet.build(0, "--variants", "int8");
-
-    assertThat(fleet.artifactRows())
-        .extracting(ArtifactRow::model, ArtifactRow::integerMacFraction)
-        .containsExactly(tuple("overruled", 1.0), tuple("team/a-b", 0.0));
-    assertThat(result.out())
-        .contains("`head` matches no product or convolution; the nearest is `head/product`");
   }
 
   private List<String> plan() {

@@ -25,7 +25,7 @@ class FileSystemsTest {
       fleet.build(0, "--variants", "int8", "--run-id", "r");
     }
 
-    assertThat(remote.published()).hasSize(6).isEqualTo(local.published());
+    assertThat(remote.published()).hasSize(8).isEqualTo(local.published());
     assertThat(MemoryFileSystem.OBJECTS.keySet()).noneMatch(uri -> uri.contains("/."));
     assertThat(MemoryFileSystem.ARRIVALS.stream().map(uri -> new Location(uri).name()))
         .containsSubsequence(

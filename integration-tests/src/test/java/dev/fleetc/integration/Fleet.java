@@ -137,7 +137,7 @@ record Fleet(Location repository, Location output) {
       assertThat(output.resolve(folder + "manifest.json").digest())
           .hasValue(entry.get("manifest_digest").textValue());
       assertThat(json(folder + "manifest.json").get("files").properties())
-          .hasSize(3)
+          .hasSize(artifact.endsWith("original") ? 3 : artifact.endsWith("int8") ? 5 : 4)
           .allSatisfy(
               file ->
                   assertThat(output.resolve(folder + file.getKey()).digest())

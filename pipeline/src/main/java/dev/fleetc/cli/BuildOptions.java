@@ -107,9 +107,8 @@ final class BuildOptions {
             .addAllVariants(variants.isEmpty() ? variants : Names.variants(variants))
             .setHostTarget(onCluster ? "" : Targets.host().name());
     require(models.isEmpty() || request.getModelsCount() > 0, "--models is empty");
-    Stream.concat(
-            request.getTargetsList().stream().map(Names::missingTarget),
-            request.getVariantsList().stream().map(Names::missingVariant))
+    request.getTargetsList().stream()
+        .map(Names::missingTarget)
         .forEach(missing -> require(missing.isEmpty(), missing.orElse("")));
     if (config != null) {
       Optional<byte[]> text = location("--config", config).readBytes();

@@ -41,10 +41,20 @@ public final class BuildFleet extends PTransform<PBegin, PDone> {
             .open()
             .apply("ToCalibrate", Filter.by(Jobs::needsCalibration))
             .apply(new CalibrateModels(request));
-    Outputs gated = calibrated.open().apply(new GateVariants(request));
+    PCollection<Job> uncalibrated =
+        imported
+            .open()
+            .apply(
+                "Uncalibrated",
+                Filter.by(job -> Jobs.needsGate(job) && !Jobs.needsCalibration(job)));
+    Outputs gated =
+        PCollectionList.of(calibrated.open())
+            .and(uncalibrated)
+            .apply("ToGate", Flatten.pCollections())
+            .apply(new GateVariants(request));
     PCollection<Job> ready =
         PCollectionList.of(
-                imported.open().apply("Originals", Filter.by(job -> !Jobs.needsCalibration(job))))
+                imported.open().apply("Originals", Filter.by(job -> !Jobs.needsGate(job))))
             .and(gated.open())
             .apply("Ready", Flatten.pCollections());
     PCollection<Receipt> compiled = ready.apply(new CompileFunctions(request));

@@ -8,7 +8,7 @@ import java.util.List;
 import org.apache.beam.sdk.transforms.PTransform;
 import org.apache.beam.sdk.values.PCollection;
 
-/** Quantizes each calibrated job, leaving in float what the accuracy gate demands. */
+/** Makes each job's quantized variant, as far as the accuracy gate allows. */
 public final class GateVariants extends PTransform<PCollection<Job>, Outputs> {
   private static final long serialVersionUID = 1L;
 

@@ -14,6 +14,8 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.link.Backend;
+import dev.fleetc.compiler.quantize.Statistics;
+import dev.fleetc.compiler.quantize.calibrate.Range;
 import dev.fleetc.compiler.target.Targets;
 import dev.fleetc.io.output.Json;
 import dev.fleetc.io.output.Summary;
@@ -25,7 +27,6 @@ import dev.fleetc.transforms.records.Cause;
 import dev.fleetc.transforms.records.Compilation;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Receipt;
-import dev.fleetc.transforms.records.Statistics;
 import dev.fleetc.transforms.steps.Build;
 import dev.fleetc.transforms.steps.Compiler;
 import dev.fleetc.transforms.steps.Jobs;
@@ -152,9 +153,9 @@ class TransformsTest {
     PAssert.thatSingleton(calibrated)
         .satisfies(
             merged -> {
-              assertThat(merged.getStatistics())
-                  .isEqualTo(
-                      Statistics.newBuilder().addMinima(-50).addMaxima(249).setUsed(300).build());
+              Statistics seen = Statistics.fromBytes(merged.getStatistics().toByteArray());
+              assertThat(seen.samples().used()).as("all but those held back").isEqualTo(225);
+              assertThat(seen.tensors().get(0).all().whole()).isEqualTo(new Range(-50, 248));
               return null;
             });
     PAssert.that(verdicts(calibrated.apply(new GateVariants(request())).open()))

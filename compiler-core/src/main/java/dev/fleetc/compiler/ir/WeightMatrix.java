@@ -36,6 +36,13 @@ public record WeightMatrix(int channels, int depth, int batches, boolean channel
     return channelsInnermost ? index % channels : index / depth;
   }
 
+  /** The column of the weight at a flat index. */
+  public int column(int index) {
+    return channelsInnermost
+        ? index / (channels * depth) * channels + index % channels
+        : index / depth;
+  }
+
   /** The position in its column of the weight at a flat index. */
   public int position(int index) {
     return channelsInnermost ? index / channels % depth : index % depth;

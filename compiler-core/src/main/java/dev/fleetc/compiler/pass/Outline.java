@@ -29,6 +29,7 @@ final class Outline {
   private final List<Node> arguments = new ArrayList<>();
   private final Function function;
   private String source;
+  private boolean named;
 
   /**
    * {@code memory} maps the values that are already stored to what stands for them in the caller.
@@ -56,7 +57,9 @@ final class Outline {
     return result.type();
   }
 
-  /** The source name of the contraction, or else of the result. */
+  /**
+   * The source name of the contraction, or else of the first lookup in a table, or of the result.
+   */
   String source() {
     return source;
   }
@@ -74,7 +77,11 @@ final class Outline {
     } else {
       List<Node> operands = node.operands().stream().map(this::copy).toList();
       copy = body.add(node.op().mapDims(rename), operands, node.type().mapDims(rename));
-      source = node.isContraction() ? node.source() : source;
+      boolean looksUp = node.op() instanceof Op.Gather && Match.isKnown(node.operand(0));
+      if (node.isContraction() || (looksUp && !named)) {
+        source = node.source();
+        named = true;
+      }
     }
     // Each use of a constant is a parameter of its own, lest values that happen to be equal
     // change the structure.

@@ -17,7 +17,7 @@ import java.util.List;
  * few channels that a tap is too short a loop: with the padding in memory, a whole row of the
  * window is one.
  */
-final class PaddingPlacement {
+public final class PaddingPlacement {
   private static final int FEW_CHANNELS = 8;
 
   private PaddingPlacement() {}
@@ -31,30 +31,31 @@ final class PaddingPlacement {
           }
           Dim channels = node.operand(0).dim(-1);
           return convolution.groups() == 1 && Dim.of(FEW_CHANNELS).isAtLeast(channels)
-              ? writeOut(b, node, convolution)
+              ? writeOut(b, node)
               : absorb(b, node, convolution);
         });
   }
 
-  private static Node writeOut(Builder b, Node node, Op.Convolution convolution) {
-    Node x = node.operand(0);
+  /** An input for the convolution with all its padding in it, or x where it has none. */
+  public static Node padded(Builder b, Node convolution, Node x) {
     List<Dim> before = new ArrayList<>(Collections.nCopies(x.rank(), Dim.ZERO));
     Type padded = x.type();
-    List<Window> windows = new ArrayList<>();
     boolean inside = true;
-    for (Window window : convolution.windows()) {
-      int axis = 1 + windows.size();
-      inside &= window.staysInside(x.dim(axis), node.dim(axis));
+    int axis = 1;
+    for (Window window : ((Op.Convolution) convolution.op()).windows()) {
+      inside &= window.staysInside(x.dim(axis), convolution.dim(axis)) && window.padBefore().is(0);
       before.set(axis, window.padBefore());
-      Dim reach = node.dim(axis).plus(-1).times(window.stride()).plus(window.span());
-      padded = padded.withDim(axis, reach.max(Dim.ZERO));
-      windows.add(window.mapDims(padding -> Dim.ZERO));
+      Dim reach = convolution.dim(axis).plus(-1).times(window.stride()).plus(window.span());
+      padded = padded.withDim(axis++, reach.max(Dim.ZERO));
     }
-    if (inside) {
-      return node;
-    }
-    Node input = b.add(new Op.Pad(before), List.of(x, b.scalar(x.dtype(), 0)), padded);
-    return b.add(new Op.Convolution(windows, 1), List.of(input, node.operand(1)), node.type());
+    return inside ? x : b.add(new Op.Pad(before), List.of(x, b.scalar(x.dtype(), 0)), padded);
+  }
+
+  private static Node writeOut(Builder b, Node node) {
+    return b.add(
+        node.op().mapDims(padding -> Dim.ZERO),
+        List.of(padded(b, node, node.operand(0)), node.operand(1)),
+        node.type());
   }
 
   private static Node absorb(Builder b, Node node, Op.Convolution convolution) {

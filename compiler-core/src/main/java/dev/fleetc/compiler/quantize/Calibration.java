@@ -1,80 +1,77 @@
 package dev.fleetc.compiler.quantize;
 
+import com.google.common.collect.Lists;
+import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Rewriter;
 import dev.fleetc.compiler.ir.ScalarFn;
-import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
-import dev.fleetc.compiler.quantize.Ranges.Range;
+import dev.fleetc.compiler.quantize.calibrate.Histogram;
+import dev.fleetc.compiler.quantize.calibrate.Observed;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
-import java.util.stream.IntStream;
 
-/** Finds the range of every tensor that the int8 variant of an optimized model may quantize. */
+/** Observes every tensor that a variant of an optimized model may put on a fixed grid. */
 public final class Calibration {
+  private static final int OUTPUTS_PER_TENSOR = 3;
+
   private Calibration() {}
 
-  /** Why the model has no int8 variant, where it holds nothing to quantize. */
-  public static Optional<String> reasonToSkip(Model model) {
-    return new Layers(model.main().graph()).candidates().isEmpty()
-        ? Optional.of(
-            "nothing to quantize: no product or convolution outside ifs and whiles has constant f32 weights")
-        : Optional.empty();
+  /** Whether the model has such a tensor. */
+  public static boolean suits(Model model) {
+    return !new Layers(model.main().graph()).activations().isEmpty();
   }
 
-  /** A flat model with the same inputs, which gives the minimum and maximum of each such tensor. */
+  /** A flat model with the same inputs, which gives each tensor's extremes and histogram. */
   public static Model probe(Model model) {
-    Signature main = model.main();
-    Layers layers = new Layers(main.graph());
-    Map<Node, List<Node>> extremes = new HashMap<>();
+    Layers layers = new Layers(Gate.subject(model).main().graph());
+    Map<Node, List<Node>> outputs = new HashMap<>();
     Graph probed =
         Rewriter.rewrite(
-            main.graph(),
+            layers.graph(),
             (b, old, copy) -> {
               if (layers.activations().contains(old)) {
-                // Tensors of one size, whatever their shapes, then share their two functions.
-                Node flat = b.reshape(copy, List.of(copy.type().count()));
-                extremes.put(
-                    old,
-                    List.of(
-                        b.reduce(ScalarFn.MIN, flat, List.of(0)),
-                        b.reduce(ScalarFn.MAX, flat, List.of(0))));
+                outputs.put(old, observe(b, copy));
               }
               return copy;
             });
-    List<Node> results =
-        layers.activations().stream().flatMap(tensor -> extremes.get(tensor).stream()).toList();
-    List<String> names =
-        IntStream.range(0, results.size())
-            .mapToObj(i -> (i % 2 == 0 ? "min" : "max") + i / 2)
-            .toList();
-    Graph graph = new Graph(probed.nodes(), results, probed.constraints()).withoutDeadCode();
-    return new Model(List.of(new Signature(main.name(), main.inputs(), names, graph)));
+    return Probes.model(
+        probed.withResults(
+            layers.activations().stream().flatMap(x -> outputs.get(x).stream()).toList()));
   }
 
   /** Runs a probe on a shard of the samples. One that gives a NaN or an infinity is left out. */
-  public static Ranges measure(Engine.Session probe, Samples samples) throws IOException {
-    Ranges[] merged = {Ranges.EMPTY};
-    samples.forEach(sample -> merged[0] = merged[0].merge(of(sample.name(), sample.runOn(probe))));
+  public static Statistics measure(Engine.Session probe, Samples samples) throws IOException {
+    Statistics[] merged = {Statistics.EMPTY};
+    samples.forEach(sample -> merged[0] = merged[0].merge(of(sample, sample.runOn(probe))));
     return merged[0];
   }
 
-  private static Ranges of(String sample, List<Tensor> extremes) {
-    List<Range> ranges =
-        IntStream.range(0, extremes.size() / 2)
-            .mapToObj(
-                i ->
-                    new Range(
-                        (float) extremes.get(2 * i).getDouble(0),
-                        (float) extremes.get(2 * i + 1).getDouble(0)))
+  /** Tensors of one size, whatever their shapes, share their functions. */
+  private static List<Node> observe(Builder b, Node x) {
+    Dim channels = Dim.of(Layers.channels(x));
+    Node rows = b.reshape(x, List.of(x.type().count().floorDiv(channels), channels));
+    Node minima = b.reduce(ScalarFn.MIN, rows, List.of(0));
+    Node maxima = b.reduce(ScalarFn.MAX, rows, List.of(0));
+    Node peaks = b.map(ScalarFn.MAX, b.map(ScalarFn.NEG, minima), maxima);
+    Node peak = b.reshape(b.reduce(ScalarFn.MAX, peaks, List.of(1)), List.of());
+    return List.of(
+        minima, maxima, Histogram.count(b, b.reshape(x, List.of(x.type().count())), peak));
+  }
+
+  private static Statistics of(Samples.Sample sample, List<Tensor> outputs) {
+    List<Statistics.Halves> tensors =
+        Lists.partition(outputs, OUTPUTS_PER_TENSOR).stream()
+            .flatMap(own -> Observed.of(own.get(0), own.get(1), own.get(2)).stream())
+            .map(observed -> Statistics.Halves.of(sample.index(), observed))
             .toList();
-    return ranges.stream().allMatch(Range::isFinite)
-        ? new Ranges(ranges, SampleCount.ONE_USED)
-        : new Ranges(List.of(), SampleCount.leavingOut(sample));
+    return tensors.size() * OUTPUTS_PER_TENSOR == outputs.size()
+        ? new Statistics(tensors, SampleCount.ONE_USED)
+        : new Statistics(List.of(), SampleCount.leavingOut(sample.name()));
   }
 }

@@ -12,10 +12,12 @@ public interface Engine {
   Session load(Model model) throws IOException;
 
   /** A model that is ready to run. */
-  @FunctionalInterface
   interface Session extends AutoCloseable {
     /** Calls the default signature. */
-    List<Tensor> run(List<Tensor> inputs) throws IOException;
+    List<Tensor> run(List<Tensor> inputs);
+
+    /** Gives the state its initial values. */
+    void reset();
 
     @Override
     default void close() throws IOException {}

@@ -1,161 +1,110 @@
 package dev.fleetc.compiler.quantize;
 
+import com.google.common.collect.Maps;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
-import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
 import java.io.IOException;
-import java.util.ArrayList;
-import java.util.Comparator;
-import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Predicate;
 
-/** Quantizes as much of a model as keeps its float outputs within a signal-to-noise ratio. */
+/** Quantizes as much of an optimized model as keeps its outputs within a policy. */
 public final class Gate {
-  public static final double DEFAULT_MIN_SQNR_DB = 20;
+  /**
+   * What is known of a model's inputs. Any of it may be empty.
+   *
+   * @param statistics from {@link Calibration}, on the fitting samples
+   * @param fitting the samples that corrections come from
+   * @param judging the samples that the variant is judged on
+   */
+  public record Evidence(Statistics statistics, Samples fitting, Samples judging) {}
 
-  /** A flat model that is ready for lifting, and must not be optimized again. */
-  public record Result(Model model, Report report) {}
+  /**
+   * A variant.
+   *
+   * @param model flat and ready for lifting; it must not be optimized again
+   * @param ranges those of its fixed grids
+   */
+  public record Result(
+      Model model,
+      Report report,
+      List<Policy.KnownRange> ranges,
+      Unmatched specs,
+      Unmatched knownRanges) {}
 
-  private final Model model;
-  private final Ranges ranges;
-  private final Layers layers;
-  private final Scheme scheme;
-  private final double minSqnrDb;
-  private final Predicate<String> keptInFloat;
-  private Map<Layer, double[]> blame = Map.of();
+  /** What the user wrote that matches nothing, and the names that it could have matched. */
+  public record Unmatched(List<String> written, List<String> names) {}
 
-  private Gate(Model model, Ranges ranges, double minSqnrDb, Predicate<String> keptInFloat) {
-    this.keptInFloat = keptInFloat;
-    this.model = model;
-    this.ranges = ranges;
-    this.layers = new Layers(model.main().graph());
-    this.scheme = new Scheme(layers, ranges);
-    this.minSqnrDb = minSqnrDb;
+  private Gate() {}
+
+  /** Why the model has no quantized variants, where it holds nothing to quantize. */
+  public static Optional<String> reasonToSkip(Model model) {
+    return new Layers(model.main().graph()).all().isEmpty()
+        ? Optional.of(
+            "nothing to quantize: no product, convolution or embedding has constant f32 weights")
+        : Optional.empty();
   }
 
   /**
-   * The int8 variant of an optimized model, for which {@link Calibration#reasonToSkip} has no
-   * reason. Only the default signature is quantized, since the samples are calls of that one.
+   * The model as calibration and the gate take it: its layers have distinct names, and it has a
+   * float output to judge by.
    */
-  public static Result run(
-      Model model, Ranges ranges, Samples evaluation, Engine engine, double minSqnrDb)
+  public static Model subject(Model optimized) {
+    Signature main = optimized.main();
+    return new Model(
+        List.of(
+            Judge.withFloatOutputs(main.withGraph(LayerNames.withDistinctSources(main.graph())))));
+  }
+
+  public static Result run(Model optimized, Policy policy, Evidence evidence, Engine engine)
       throws IOException {
-    return run(model, ranges, evaluation, engine, minSqnrDb, source -> false);
-  }
+    Model subject = subject(optimized);
+    Layers layers = new Layers(subject.main().graph());
+    LayerNames names = new LayerNames(layers.graph());
+    Choices choices = new Choices(policy, layers, names);
+    Ranges ranges =
+        new Ranges(layers, subject.main().inputs(), evidence.statistics, policy, choices);
+    Workload workload = new Workload(layers.graph(), evidence.judging);
+    Map<Layer, Choices.Choice> open = choices.all(workload, ranges::has);
+    Map<Layer, Method> plan =
+        new LinkedHashMap<>(Maps.transformValues(open, choice -> choice.ladder().get(0)));
+    Map<Layer, Moments> moments = RowSampler.measure(layers, engine, evidence.fitting);
+    Scheme plain = new Scheme(new Scheme.Facts(layers, ranges, open, moments), Set.of());
 
-  /** The same, leaving in float the contractions whose source names the predicate accepts. */
-  public static Result run(
-      Model model,
-      Ranges ranges,
-      Samples evaluation,
-      Engine engine,
-      double minSqnrDb,
-      Predicate<String> keptInFloat)
-      throws IOException {
-    return new Gate(model, ranges, minSqnrDb, keptInFloat).search(engine, evaluation);
-  }
-
-  private Result search(Engine engine, Samples samples) throws IOException {
-    List<Layer> chosen =
-        layers.candidates().stream()
-            .filter(l -> !keptInFloat.test(l.contraction().source()))
-            .toList();
-    Retreat retreat = null;
-    Workload workload = new Workload(layers.graph(), samples);
-    while (true) {
-      Model variant = quantize(chosen);
-      Evaluation measured;
-      // Both are loaded anew, so that they start from the same state.
-      try (Engine.Session original = engine.load(model);
-          Engine.Session session = engine.load(variant)) {
-        measured = new Evaluation(layers.graph(), original, session, samples);
-      }
-      if (chosen.isEmpty() || passes(measured)) {
-        return new Result(variant, report(Set.copyOf(chosen), measured, workload));
-      }
-      if (retreat == null) {
-        blame = new Simulation(layers, scheme).measure(engine, samples, measured.count(), workload);
-        retreat = new Retreat(chosen, blame, workload, minSqnrDb);
-      }
-      chosen = retreat.from(chosen, measured);
-    }
-  }
-
-  private Model quantize(List<Layer> chosen) {
-    List<Signature> signatures = new ArrayList<>(model.signatures());
-    signatures.set(0, model.main().withGraph(Quantizer.quantize(layers, scheme, chosen)));
-    return new Model(signatures);
-  }
-
-  private boolean passes(Evaluation measured) {
-    return measured.judged().stream().allMatch(i -> measured.output(i).sqnrDb() >= minSqnrDb);
-  }
-
-  private Report report(Set<Layer> chosen, Evaluation measured, Workload workload) {
-    Map<Node, Layer> candidates = new HashMap<>();
-    layers.candidates().forEach(layer -> candidates.put(layer.contraction(), layer));
-    List<Report.Contraction> rows = new ArrayList<>();
-    double all = 0;
-    double quantized = 0;
-    for (Node node : layers.contractions()) {
-      Optional<Layer> layer = Optional.ofNullable(candidates.get(node));
-      Grid grid = layer.map(l -> scheme.grid(l.activation())).orElse(new Grid(0, 0));
-      Optional<String> reason =
-          layers
-              .obstacle(node)
-              .or(() -> layer.filter(l -> !chosen.contains(l)).map(l -> whyFloat(l, measured)));
-      double work = workload.of(node);
-      all += work;
-      quantized += reason.isEmpty() ? work : 0;
-      rows.add(
-          new Report.Contraction(
-              node.source(),
-              reason.isEmpty() ? "int8" : "float",
-              grid.scale(),
-              grid.zeroPoint(),
-              Math.round(work),
-              reason.orElse("")));
-    }
-    double fraction = all == 0 ? 0 : quantized / all;
-    return new Report(
-        minSqnrDb, outputs(measured), rows, fraction, fraction, ranges.samples(), measured.count());
-  }
-
-  private List<Report.Output> outputs(Evaluation measured) {
-    Graph graph = layers.graph();
-    List<Integer> judged = measured.judged();
-    List<Report.Output> outputs = new ArrayList<>();
-    for (int i = 0; i < graph.results().size(); i++) {
-      if (graph.results().get(i).dtype().isFloat()) {
-        Noise noise = measured.output(i);
-        outputs.add(
-            new Report.Output(
-                model.main().outputs().get(i),
-                noise.sqnrDb(),
-                noise.isExercised(),
-                judged.contains(i)));
+    Evaluation none = new Evaluation(List.of(), new Top1(), SampleCount.NONE);
+    Findings findings = new Findings(plain, plan, Map.of(), none, List.of(), names, workload);
+    List<Report.Trial> trials = List.of();
+    if (evidence.judging.count() > 0) {
+      try (Engine.Session original = engine.load(subject)) {
+        Judge judge = new Judge(subject, original, evidence.judging);
+        Search search = new Search(plain, plan, engine, judge, policy, workload);
+        findings = search.run(names);
+        trials = search.trials();
       }
     }
-    return outputs;
+    return new Result(
+        replace(optimized, Quantizer.quantize(findings.scheme(), findings.plan())),
+        findings.report(policy, evidence.statistics.samples(), trials),
+        findings.ranges(),
+        new Unmatched(
+            choices.specsThatMatchNothing(),
+            layers.reported().stream().flatMap(names::of).toList()),
+        new Unmatched(
+            ranges.namesThatMatchNothing(),
+            layers.activations().stream().map(ranges::name).toList()));
   }
 
-  private String whyFloat(Layer layer, Evaluation measured) {
-    if (keptInFloat.test(layer.contraction().source())) {
-      return "quantization.specs says none";
-    }
-    double[] ratios = blame.get(layer);
-    int worst =
-        measured.judged().stream().max(Comparator.comparingDouble(i -> ratios[i])).orElseThrow();
-    return String.format(
-        Locale.ROOT,
-        "stepped back by the accuracy gate: in int8, it alone leaves '%s' at %.1f dB",
-        model.main().outputs().get(worst),
-        -10 * StrictMath.log10(ratios[worst]));
+  /**
+   * Samples are calls of the default signature, so only that one is quantized, and those that are
+   * the same graph under another name.
+   */
+  private static Model replace(Model model, Graph quantized) {
+    Graph original = model.main().graph();
+    Graph variant =
+        quantized.withResults(quantized.results().subList(0, original.results().size()));
+    return model.mapGraphs(graph -> Graphs.areAlike(graph, original) ? variant : graph);
   }
 }

@@ -1,33 +1,79 @@
 package dev.fleetc.compiler.quantize;
 
+import com.google.common.primitives.ImmutableDoubleArray;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.ScalarFn;
-import dev.fleetc.compiler.quantize.Ranges.Range;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.quantize.calibrate.Range;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.function.IntToDoubleFunction;
+import java.util.stream.IntStream;
 
-/** The 256 values that a u8 activation can stand for: (q - zero point) * scale. */
-record Grid(float scale, int zeroPoint) {
+/**
+ * The 256 values that each channel of a u8 activation can stand for: (q - zero point) * scale *
+ * factor. The layers that read it have the factors in their weights.
+ */
+record Grid(float scale, int zeroPoint, ImmutableDoubleArray factors) {
   static final int STEPS = 255;
 
   /** For a tensor that is always zero. It is small, since the next bias is rounded to it. */
   private static final float IDLE_SCALE = 0x1p-20f;
 
-  static Grid covering(Range range) {
-    float step = (float) (((double) range.max() - range.min()) / STEPS);
-    float scale = step >= Float.MIN_NORMAL ? step : IDLE_SCALE;
-    return new Grid(scale, Math.round(-range.min() / scale));
+  /** With room for a factor, a step and its inverse stay normal floats. */
+  private static final float LEAST_SCALE = 0x1p-100f;
+
+  static Grid covering(List<Range> channels, ImmutableDoubleArray factors) {
+    Range range = Range.ZERO;
+    for (int c = 0; c < channels.size(); c++) {
+      range = range.union(channels.get(c).times(1 / factors.get(c)));
+    }
+    float step = (float) (range.width() / STEPS);
+    float scale = step >= LEAST_SCALE ? step : IDLE_SCALE;
+    return new Grid(scale, Math.round(-range.min() / scale), factors);
+  }
+
+  Range range(int channel) {
+    return Range.of(-zeroPoint * step(channel), (STEPS - zeroPoint) * step(channel));
+  }
+
+  /** One range where all channels have the same. */
+  List<Range> ranges() {
+    List<Range> all = IntStream.range(0, factors.length()).mapToObj(this::range).toList();
+    return Set.copyOf(all).size() == 1 ? all.subList(0, 1) : all;
+  }
+
+  double round(double value, int channel) {
+    double steps = Math.rint(value / step(channel));
+    return Math.max(-zeroPoint, Math.min(STEPS - zeroPoint, steps)) * step(channel);
   }
 
   Node quantize(Builder b, Node x) {
-    return b.map(ScalarFn.QUANTIZE, x, b.scalar(DType.F32, 1 / scale), zero(b));
+    return b.map(ScalarFn.QUANTIZE, x, perChannel(b, x, c -> 1 / step(c)), zero(b));
   }
 
   Node dequantize(Builder b, Node q) {
-    return b.map(ScalarFn.DEQUANTIZE, q, b.scalar(DType.F32, scale), zero(b));
+    return b.map(ScalarFn.DEQUANTIZE, q, perChannel(b, q, this::step), zero(b));
   }
 
   Node zero(Builder b) {
     return b.scalar(DType.U8, zeroPoint);
+  }
+
+  private double step(int channel) {
+    return scale * factors.get(channel);
+  }
+
+  /** A vector even where all are equal, lest the numbers change the code. Channels may repeat. */
+  private Node perChannel(Builder b, Node x, IntToDoubleFunction value) {
+    Type type =
+        new Type(DType.F32, Collections.nCopies(x.rank(), Dim.ONE))
+            .withDim(x.rank() - 1, factors.length() == 1 ? Dim.ONE : x.dim(-1));
+    return b.constant(Tensor.ofDoubles(type, i -> value.applyAsDouble(i % factors.length())));
   }
 }

@@ -2,8 +2,12 @@ package dev.fleetc.compiler.quantize;
 
 import static com.google.common.collect.ImmutableSet.toImmutableSet;
 
+import com.google.common.collect.ArrayListMultimap;
+import com.google.common.collect.HashMultiset;
 import com.google.common.collect.ImmutableSet;
+import com.google.common.collect.Iterables;
 import com.google.common.collect.ListMultimap;
+import com.google.common.collect.Multiset;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
@@ -12,51 +16,47 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
-import java.util.ArrayList;
+import dev.fleetc.compiler.ir.WeightMatrix;
+import dev.fleetc.compiler.ir.Window;
 import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
-/** Sorts a graph's contractions into candidates for int8 and those that stay float in any case. */
+/** Finds what can be quantized in a graph and its regions, and how those layers are joined. */
 final class Layers {
-  /** A product of one row with at most this many weights takes a few microseconds either way. */
-  private static final int SMALL_WEIGHTS = 1 << 16;
+  /** Fewer channels than fill a vector share one scale, so that their tensor is one long row. */
+  private static final int LEAST_CHANNELS = 8;
 
-  /** Small layers stay float only while they are, together, at most this share of the work. */
-  private static final double NEGLIGIBLE = 0.05;
-
-  /** What a size that is known only at run time is taken to be, in estimates of work. */
-  private static final int TYPICAL_SIZE = 64;
+  private static final int LEAST_TABLE = 1 << 14;
+  private static final int LEAST_ROW = 16;
 
   private final Graph graph;
-  private final ListMultimap<Node, Node> users;
-  private final ImmutableSet<Node> results;
-  private final List<Layer> candidates = new ArrayList<>();
+  private final ListMultimap<Node, Node> users = ArrayListMultimap.create();
+  private final Set<Node> results = new HashSet<>();
+  private final Map<Node, Layer> layers = new LinkedHashMap<>();
   private final Map<Node, String> obstacles = new HashMap<>();
+  private final ListMultimap<Node, Layer> readers = ArrayListMultimap.create();
+  private final Multiset<Tensor> weightUses = HashMultiset.create();
+  private final Map<Node, Node> pooled = new HashMap<>();
   private final ImmutableSet<Node> activations;
-  private final ImmutableSet<Node> readByDots;
 
   Layers(Graph graph) {
     this.graph = graph;
-    this.users = graph.users();
-    this.results = ImmutableSet.copyOf(graph.results());
-    ImmutableSet<Node> outer = ImmutableSet.copyOf(graph.nodes());
-    for (Node node : contractions()) {
-      (outer.contains(node) ? findObstacle(node) : Optional.of("it is inside an if or a while"))
-          .ifPresentOrElse(why -> obstacles.put(node, why), () -> candidates.add(layer(node)));
-    }
-    List<Layer> small = candidates.stream().filter(Layers::isSmall).toList();
-    if (work(small) < NEGLIGIBLE * work(candidates)) {
-      small.forEach(layer -> obstacles.put(layer.contraction(), "too small to gain from int8"));
-      candidates.removeIf(Layers::isSmall);
-    }
-    this.activations = candidates.stream().map(Layer::activation).collect(toImmutableSet());
-    this.readByDots =
-        candidates.stream()
-            .filter(layer -> layer.contraction().op() instanceof Op.Dot)
-            .map(Layer::activation)
+    find(graph, false);
+    all().forEach(layer -> weightUses.add(layer.weights()));
+    List<Layer> products = all().stream().filter(layer -> !layer.isEmbedding()).toList();
+    products.forEach(layer -> readers.put(layer.activation(), layer));
+    List<Node> read = products.stream().filter(l -> !l.nested()).map(Layer::activation).toList();
+    read.forEach(x -> averaged(x).ifPresent(source -> pooled.put(x, source)));
+    activations =
+        read.stream()
+            .flatMap(x -> Stream.concat(pooledFrom(x).stream(), Stream.of(x)))
             .collect(toImmutableSet());
   }
 
@@ -64,22 +64,45 @@ final class Layers {
     return graph;
   }
 
-  List<Node> contractions() {
-    return graph.allNodes().filter(Node::isContraction).distinct().toList();
+  List<Layer> all() {
+    return List.copyOf(layers.values());
   }
 
-  List<Layer> candidates() {
-    return candidates;
+  Optional<Layer> of(Node node) {
+    return Optional.ofNullable(layers.get(node));
   }
 
-  /** The tensors that the candidates read, in the order of {@link Ranges#tensors}. */
+  /** The layers' nodes, and the contractions that are no layers, in order. */
+  List<Node> reported() {
+    return graph
+        .allNodes()
+        .filter(n -> n.isContraction() || layers.containsKey(n))
+        .distinct()
+        .toList();
+  }
+
+  /** Why a contraction is no layer. */
+  String obstacle(Node contraction) {
+    return obstacles.get(contraction);
+  }
+
+  /** The tensors that may get a fixed grid, in the order of {@link Statistics#tensors}. */
   ImmutableSet<Node> activations() {
     return activations;
   }
 
-  /** Why a contraction is no candidate. */
-  Optional<String> obstacle(Node contraction) {
-    return Optional.ofNullable(obstacles.get(contraction));
+  List<Layer> readers(Node activation) {
+    return readers.get(activation);
+  }
+
+  /** The image of which an activation is an average pooling. It then exists only as bytes too. */
+  Optional<Node> pooledFrom(Node activation) {
+    return Optional.ofNullable(pooled.get(activation));
+  }
+
+  /** Shared weights are stored once, so nothing adapts them to one layer's input. */
+  boolean sharesWeights(Layer layer) {
+    return weightUses.count(layer.weights()) > 1;
   }
 
   /** Whether the node has one use, and is no result. */
@@ -94,15 +117,71 @@ final class Layers {
    */
   boolean mayDropFloat(Node activation) {
     boolean inMemory = activation.operands().isEmpty() || activation.isControl();
-    return !inMemory && (isPrivate(activation) || !readByDots.contains(activation));
+    return !inMemory && (isPrivate(activation) || !isReadByProducts(activation));
   }
 
-  /** Whether the node only rearranges all of its first operand's elements, or adds zeros. */
-  static boolean keepsRange(Node node) {
-    if (node.op() instanceof Op.Pad) {
-      return constant(node.operand(1)).filter(filler -> filler.getDouble(0) == 0).isPresent();
+  boolean isReadByProducts(Node activation) {
+    return readers(activation).stream().anyMatch(layer -> layer.node().op() instanceof Op.Dot);
+  }
+
+  /** How many scales an activation has, along its last axis. */
+  static int channels(Node activation) {
+    long size = activation.dim(-1).value();
+    return size < LEAST_CHANNELS ? 1 : (int) size;
+  }
+
+  /**
+   * Whether the node only rearranges all of its operand's elements or adds zeros, and each place on
+   * its last axis holds one channel of the operand, in turn.
+   */
+  static boolean keepsChannels(Node node) {
+    if (node.operands().isEmpty() || node.rank() == 0 || node.operand(0).rank() == 0) {
+      return false;
     }
-    return node.isView() && node.type().count().equals(node.operand(0).type().count());
+    int last = node.rank() - 1;
+    Dim before = node.operand(0).dim(-1);
+    if (!before.isConstant() || before.is(0)) {
+      return false;
+    } else if (node.op() instanceof Op.Pad pad) {
+      return pad.before().get(last).is(0)
+          && node.dim(last).equals(before)
+          && constant(node.operand(1)).filter(filler -> filler.getDouble(0) == 0).isPresent();
+    } else if (node.op() instanceof Op.Transpose transpose) {
+      return transpose.permutation().get(last) == last;
+    }
+    return node.op() instanceof Op.Reshape && node.dim(last).mod(before).is(0);
+  }
+
+  static boolean isMaxPool(Node node) {
+    return node.op() instanceof Op.WindowReduce pool
+        && pool.function() == ScalarFn.MAX
+        && Iterables.getLast(pool.windows()).equals(Window.UNIT);
+  }
+
+  private void find(Graph region, boolean nested) {
+    users.putAll(region.users());
+    results.addAll(region.results());
+    Set<Node> read = new HashSet<>();
+    for (Node node : region.nodes()) {
+      if (node.isContraction()) {
+        findObstacle(node)
+            .ifPresentOrElse(
+                why -> obstacles.put(node, why), () -> read.add(above(node.operand(0))));
+      }
+    }
+    for (Node node : region.nodes()) {
+      node.op().regions().forEach(inner -> find(inner, true));
+      if (node.isContraction() && !obstacles.containsKey(node)) {
+        layers.put(node, contraction(node, read, nested));
+      } else if (isEmbedding(node)) {
+        Tensor table = constant(node.operand(0)).orElseThrow();
+        long[] shape = table.type().shape();
+        Node rows = node.operand(1).operand(0);
+        WeightMatrix matrix = new WeightMatrix((int) shape[0], (int) shape[1], 1, false);
+        layers.put(
+            node, new Layer(node, rows, rows, node, table, matrix, Optional.empty(), nested));
+      }
+    }
   }
 
   private static Optional<String> findObstacle(Node contraction) {
@@ -118,19 +197,59 @@ final class Layers {
     return isFinite(weights.value()) ? Optional.empty() : Optional.of("a weight is not finite");
   }
 
-  private Layer layer(Node contraction) {
-    Node activation = contraction.operand(0);
-    while (keepsRange(activation)) {
-      activation = activation.operand(0);
+  private static boolean isEmbedding(Node node) {
+    return node.op() instanceof Op.Gather gather
+        && gather.follows().equals(List.of(Op.Gather.INDEXED, node.rank() - 1))
+        && node.dtype() == DType.F32
+        && node.operand(0).op() instanceof Op.Constant table
+        && node.dim(-1).equals(node.operand(0).dim(1))
+        && node.operand(1).op() instanceof Op.Broadcast
+        && node.operand(1).operand(0).dim(-1).is(1)
+        && table.value().count() >= LEAST_TABLE
+        && node.dim(-1).value() >= LEAST_ROW
+        && isFinite(table.value());
+  }
+
+  /** A max pooling of what another layer reads takes that layer's grid, and works on its bytes. */
+  private Layer contraction(Node node, Set<Node> read, boolean nested) {
+    Node activation = above(node.operand(0));
+    for (Node x = activation; isMaxPool(x); ) {
+      x = above(x.operand(0));
+      activation = read.contains(x) ? x : activation;
     }
-    if (isPrivate(contraction) && users.get(contraction).get(0).is(ScalarFn.ADD)) {
-      Node sum = users.get(contraction).get(0);
-      Optional<Tensor> biases = perChannel(sum.operand(1 - sum.operands().indexOf(contraction)));
-      if (biases.isPresent()) {
-        return new Layer(contraction, activation, sum, biases);
-      }
+    Node sum = isPrivate(node) ? users.get(node).get(0) : node;
+    Optional<Tensor> biases =
+        sum.is(ScalarFn.ADD)
+            ? perChannel(sum.operand(1 - sum.operands().indexOf(node)))
+            : Optional.empty();
+    return new Layer(
+        node,
+        node.operand(0),
+        activation,
+        biases.isPresent() ? sum : node,
+        constant(node.operand(1)).orElseThrow(),
+        WeightMatrix.of(node),
+        biases,
+        nested);
+  }
+
+  private static Node above(Node node) {
+    Node source = node;
+    while (keepsChannels(source)) {
+      source = source.operand(0);
     }
-    return new Layer(contraction, activation, contraction, Optional.empty());
+    return source;
+  }
+
+  private Optional<Node> averaged(Node activation) {
+    Node sum =
+        activation.is(ScalarFn.DIV) || activation.is(ScalarFn.MUL)
+            ? activation.operand(0)
+            : activation;
+    return sum.op() instanceof Op.WindowReduce pool && pool.function() == ScalarFn.ADD
+        ? Optional.of(sum.operand(0))
+            .filter(x -> x.isElementwise() && isPrivate(x) && x.dim(-1).equals(sum.dim(-1)))
+        : Optional.empty();
   }
 
   /** The finite constant behind the node, if it varies along the last axis alone. */
@@ -158,19 +277,5 @@ final class Layers {
 
   private static boolean isFinite(Tensor tensor) {
     return IntStream.range(0, tensor.count()).allMatch(i -> Double.isFinite(tensor.getDouble(i)));
-  }
-
-  /** Few weights, and one row for each item of the batch: a squeeze-and-excite layer, say. */
-  private static boolean isSmall(Layer layer) {
-    List<Dim> dims = layer.contraction().dims();
-    Dim rows = Dim.product(dims.subList(0, dims.size() - 1));
-    boolean batch = rows.equals(dims.get(0)) && rows.asSymbol().isPresent();
-    return (rows.is(1) || batch) && layer.weights().count() <= SMALL_WEIGHTS;
-  }
-
-  private static double work(List<Layer> layers) {
-    return layers.stream()
-        .mapToDouble(layer -> (double) layer.contraction().multiplyAdds().estimate(TYPICAL_SIZE))
-        .sum();
   }
 }

@@ -1,8 +1,6 @@
 package dev.fleetc.compiler.quantize;
 
-import dev.fleetc.compiler.ir.Tensor;
-
-/** How far one output lies from its reference, summed over samples. */
+/** How far an output, or a part of one, lies from its reference, summed over samples. */
 final class Noise {
   /** An output that stays under this, such as a score where nothing is found, has no signal. */
   private static final double FAINT = 0.01;
@@ -14,16 +12,11 @@ final class Noise {
   private double noise;
   private double peak;
 
-  void add(Tensor reference, Tensor found) {
-    for (int i = 0; reference.dtype().isFloat() && i < reference.count(); i++) {
-      double expected = reference.getDouble(i);
-      if (Double.isFinite(expected)) {
-        // A detector may find fewer objects. Those that it misses are all noise.
-        double error = (i < found.count() ? found.getDouble(i) : 0) - expected;
-        signal += expected * expected;
-        noise += error * error;
-        peak = Math.max(peak, Math.abs(expected));
-      }
+  void add(double expected, double found) {
+    if (Double.isFinite(expected)) {
+      signal += expected * expected;
+      noise += (found - expected) * (found - expected);
+      peak = Math.max(peak, Math.abs(expected));
     }
   }
 

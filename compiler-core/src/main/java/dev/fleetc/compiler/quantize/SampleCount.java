@@ -2,7 +2,6 @@ package dev.fleetc.compiler.quantize;
 
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
-import java.io.Serializable;
 import java.util.List;
 import java.util.stream.Stream;
 
@@ -10,8 +9,7 @@ import java.util.stream.Stream;
  * How many samples were used, and how many were left out for a value that is not finite. Of those
  * it names the first twenty in alphabetical order.
  */
-public record SampleCount(long used, long leftOut, List<String> leftOutNames)
-    implements Serializable {
+public record SampleCount(long used, long leftOut, List<String> leftOutNames) {
   private static final int MAX_NAMES = 20;
 
   static final SampleCount NONE = new SampleCount(0, 0, List.of());

@@ -2,168 +2,187 @@ package dev.fleetc.compiler.quantize;
 
 import com.google.common.collect.Lists;
 import com.google.common.math.IntMath;
+import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
-import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
-import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
-import dev.fleetc.compiler.quantize.Samples.Sample;
 import java.io.IOException;
 import java.math.RoundingMode;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BiFunction;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Measures the noise that each layer alone puts on the outputs. One float model serves for all of
- * them: an extra input switches the rounding of each activation and of each layer's weights on.
+ * Measures the noise that each layer alone puts on the outputs, under each of its methods. One
+ * model serves for all: every layer is an if between its forms, and an extra input holds the
+ * switches.
  */
 final class Simulation {
   /** With more layers than this, neighbours are switched together and share the blame. */
-  private static final int MAX_TRIALS = 256;
+  private static final int MAX_GROUPS = 256;
 
   private static final double MULTIPLY_ADD_BUDGET = 4e11;
   private static final int MIN_SAMPLES = 2;
   private static final int MAX_SAMPLES = 64;
 
-  private final Layers layers;
-  private final Scheme scheme;
-  private final List<List<Layer>> trials;
+  /** One layer under one method. */
+  record Option(Layer layer, Method method) {}
 
-  /** The position in the extra input of each activation's switch, and of each layer's. */
+  private final Scheme scheme;
+  private final Layers layers;
+  private final Map<Node, Layer> byResult = new HashMap<>();
+  private final List<List<Option>> trials = new ArrayList<>();
+
+  /** The position in the extra input of each option's switch, and of each activation's. */
   private final Map<Object, Integer> switches = new HashMap<>();
 
-  Simulation(Layers layers, Scheme scheme) {
-    this.layers = layers;
+  Simulation(Scheme scheme) {
     this.scheme = scheme;
-    List<Layer> all = layers.candidates();
-    this.trials = Lists.partition(all, IntMath.divide(all.size(), MAX_TRIALS, RoundingMode.UP));
-    Stream.concat(layers.activations().stream(), all.stream())
-        .forEach(switched -> switches.put(switched, switches.size()));
+    layers = scheme.facts().layers;
+    List<Layer> all = layers.all().stream().filter(layer -> !options(layer).isEmpty()).toList();
+    all.forEach(layer -> byResult.put(layer.result(), layer));
+    for (List<Layer> group :
+        Lists.partition(all, IntMath.divide(all.size(), MAX_GROUPS, RoundingMode.UP))) {
+      for (Method method : Method.values()) {
+        trials.add(
+            group.stream()
+                .flatMap(l -> options(l).stream())
+                .filter(o -> o.method == method)
+                .toList());
+      }
+    }
+    trials.removeIf(List::isEmpty);
+    trials.stream()
+        .flatMap(this::switched)
+        .forEach(key -> switches.putIfAbsent(key, switches.size()));
   }
 
-  /** For each layer, the ratio of noise to signal that it causes in each output. */
-  Map<Layer, double[]> measure(Engine engine, Samples samples, SampleCount count, Workload workload)
-      throws IOException {
-    int outputs = layers.graph().results().size();
-    List<List<Noise>> noise =
-        trials.stream().map(trial -> Stream.generate(Noise::new).limit(outputs).toList()).toList();
-    try (Engine.Session session = engine.load(model())) {
-      affordable(samples, count, workload.total())
-          .forEach(sample -> runTrials(session, sample, noise));
+  /** For each option, the ratio of noise to signal that it causes in each signal. */
+  Map<Option, double[]> measure(Engine engine, Judge judge, Workload workload) throws IOException {
+    double budget = MULTIPLY_ADD_BUDGET / (workload.total() * (trials.size() + 1));
+    Samples samples =
+        judge.samples().spread(Longs.constrainToRange((long) budget, MIN_SAMPLES, MAX_SAMPLES));
+    List<Evaluation> found = new ArrayList<>();
+    try (Engine.Session session = engine.load(Probes.model(rewrite(layers.graph())))) {
+      // A state belongs to one trial, so those cannot take turns.
+      for (List<List<Option>> together :
+          Lists.partition(trials, judge.hasState() ? 1 : trials.size())) {
+        found.addAll(
+            judge.compare(session, together.stream().map(this::switchesOf).toList(), samples));
+      }
     }
-    Map<Layer, double[]> ratios = new HashMap<>();
+    Map<Option, double[]> ratios = new HashMap<>();
     for (int i = 0; i < trials.size(); i++) {
       int size = trials.get(i).size();
-      double[] shares = noise.get(i).stream().mapToDouble(n -> n.ratio() / size).toArray();
-      trials.get(i).forEach(layer -> ratios.put(layer, shares));
+      double[] shares =
+          found.get(i).signals().stream().mapToDouble(n -> n.ratio() / size).toArray();
+      trials.get(i).forEach(option -> ratios.put(option, shares));
     }
     return ratios;
   }
 
-  /** As many samples as the budget allows, evenly spread. */
-  private Samples affordable(Samples samples, SampleCount count, double work) {
-    double budget = MULTIPLY_ADD_BUDGET / (2 * work * (trials.size() + 1));
-    long wanted = Math.max(MIN_SAMPLES, Math.min(MAX_SAMPLES, (long) budget));
-    long total = count.used() + count.leftOut();
-    AtomicLong position = new AtomicLong();
-    return visitor ->
-        samples.forEach(
-            sample -> {
-              if (position.getAndIncrement() * wanted % total < wanted) {
-                visitor.accept(sample);
-              }
-            });
+  private List<Option> options(Layer layer) {
+    return scheme.facts().choices.get(layer).ladder().stream()
+        .filter(method -> method != Method.FLOAT)
+        .map(method -> new Option(layer, method))
+        .toList();
   }
 
-  private void runTrials(Engine.Session session, Sample sample, List<List<Noise>> noise)
-      throws IOException {
-    List<Tensor> reference = switchedOn(sample, List.of()).runOn(session);
-    if (!Evaluation.isUsable(reference)) {
-      return;
-    }
-    for (int trial = 0; trial < trials.size(); trial++) {
-      List<Tensor> found = switchedOn(sample, trials.get(trial)).runOn(session);
-      for (int output = 0; output < found.size(); output++) {
-        noise.get(trial).get(output).add(reference.get(output), found.get(output));
-      }
-    }
+  /** A static layer also rounds what others read of its input. */
+  private Stream<Object> switched(List<Option> trial) {
+    return Stream.concat(
+        trial.stream(),
+        trial.stream()
+            .filter(option -> option.method == Method.STATIC)
+            .flatMap(option -> Quantizer.gridsOf(scheme, option.layer).stream())
+            .filter(
+                x ->
+                    layers.mayDropFloat(x)
+                        && (!layers.isPrivate(x) || layers.readers(x).isEmpty())));
   }
 
-  private Sample switchedOn(Sample sample, List<Layer> trial) {
-    Set<Integer> on = new HashSet<>();
-    trial.forEach(
-        layer -> on.addAll(List.of(switches.get(layer), switches.get(layer.activation()))));
-    List<Tensor> inputs = new ArrayList<>(sample.inputs());
-    inputs.add(0, Tensor.ofLongs(switchesType(), i -> on.contains(i) ? 1 : 0));
-    return new Sample(sample.name(), inputs);
+  private Tensor[] switchesOf(List<Option> trial) {
+    Set<Integer> on = switched(trial).map(switches::get).collect(Collectors.toSet());
+    return new Tensor[] {Tensor.ofLongs(switchesType(), i -> on.contains(i) ? 1 : 0)};
   }
 
   private Type switchesType() {
     return Type.of(DType.BOOL, switches.size());
   }
 
-  private Model model() {
-    Graph graph = layers.graph();
-    Map<Node, Layer> byContraction = new HashMap<>();
-    layers.candidates().forEach(layer -> byContraction.put(layer.contraction(), layer));
+  /** The graph, and each region in it, gets the switches as its last parameter. */
+  private Graph rewrite(Graph graph) {
     Builder b = new Builder();
     graph.constraints().forEach(b::require);
-    Node input = b.parameter(switchesType());
     Map<Node, Node> values = new HashMap<>();
+    graph.parameters().forEach(old -> values.put(old, b.parameter(old.type())));
+    Node all = b.parameter(switchesType());
     for (Node old : graph.nodes()) {
-      if (old.op() instanceof Op.WriteState) {
-        continue; // Every trial starts from the initial state.
-      }
       b.source(old.source());
-      List<Node> operands = new ArrayList<>(Lists.transform(old.operands(), values::get));
-      Layer layer = byContraction.get(old);
-      if (layer != null && !layers.mayDropFloat(layer.activation())) {
-        operands.set(0, rounded(b, input, layer, operands.get(0), scheme.grid(layer.activation())));
-      }
-      Node value = b.add(old.op(), operands, old.type());
+      Layer layer = byResult.get(old);
       if (layer != null) {
-        Node errors = b.constant(scheme.weights(layer).errors());
-        Node drift = b.add(old.op(), List.of(operands.get(0), errors), old.type());
-        value = choose(b, input, layer, b.map(ScalarFn.ADD, value, drift), value);
+        List<Option> options = options(layer);
+        List<Node> arguments = new ArrayList<>(List.of(values.get(layer.input())));
+        options.forEach(option -> arguments.add(isOn(b, all, option)));
+        values.put(old, choose(b, layer, options, arguments));
+      } else if (!values.containsKey(old)) {
+        List<Node> operands = new ArrayList<>(Lists.transform(old.operands(), values::get));
+        if (!old.op().regions().isEmpty()) {
+          operands.add(all);
+        }
+        values.put(old, b.add(old.op().mapRegions(this::rewrite), operands, old.type()));
       }
-      if (layers.activations().contains(old) && layers.mayDropFloat(old)) {
-        value = rounded(b, input, old, value, scheme.grid(old));
+      if (switches.containsKey(old)) {
+        Grid grid = scheme.grid(old);
+        Node exact = values.get(old);
+        Node rounded = grid.dequantize(b, grid.quantize(b, exact));
+        values.put(old, b.map(ScalarFn.SELECT, isOn(b, all, old), rounded, exact));
       }
-      values.put(old, value);
     }
-    Graph simulated = b.build(Lists.transform(graph.results(), values::get));
-    return new Model(
-        List.of(
-            new Signature(
-                "simulation",
-                names("input", simulated.parameters()),
-                names("output", simulated.results()),
-                simulated)));
+    return b.build(Lists.transform(graph.results(), values::get)).withoutDeadCode();
   }
 
-  private Node rounded(Builder b, Node input, Object switched, Node x, Grid grid) {
-    return choose(b, input, switched, grid.dequantize(b, grid.quantize(b, x)), x);
+  /** The arguments are the layer's input, and a condition for each option. */
+  private Node choose(Builder b, Layer layer, List<Option> options, List<Node> arguments) {
+    if (options.isEmpty()) {
+      return new Forms(b, scheme).build(layer, Method.FLOAT, arguments.get(0));
+    }
+    List<Node> rest = new ArrayList<>(arguments);
+    Node condition = rest.remove(1);
+    return b.conditional(
+            condition,
+            region(rest, (inner, own) -> form(inner, options.get(0), own.get(0))),
+            region(
+                rest,
+                (inner, own) -> choose(inner, layer, options.subList(1, options.size()), own)),
+            rest)
+        .get(0);
   }
 
-  /** The position is a constant and no attribute, so that equal layers stay one function. */
-  private Node choose(Builder b, Node input, Object switched, Node ifOn, Node ifOff) {
-    Node on = b.take(input, b.size(Dim.of(switches.get(switched))), 0);
-    return b.map(ScalarFn.SELECT, on, ifOn, ifOff);
+  private Node form(Builder b, Option option, Node x) {
+    Node input =
+        option.method == Method.STATIC ? scheme.grid(option.layer.activation()).quantize(b, x) : x;
+    return new Forms(b, scheme).build(option.layer, option.method, input);
   }
 
-  private static List<String> names(String prefix, List<Node> nodes) {
-    return Builder.axes(nodes.size()).stream().map(i -> prefix + i).toList();
+  private static Graph region(List<Node> arguments, BiFunction<Builder, List<Node>, Node> body) {
+    Builder b = new Builder();
+    List<Node> parameters = arguments.stream().map(x -> b.parameter(x.type())).toList();
+    return b.build(List.of(body.apply(b, parameters)));
+  }
+
+  /** The position is a constant and no attribute, so that all switches are one function. */
+  private Node isOn(Builder b, Node all, Object switched) {
+    return b.take(all, b.size(Dim.of(switches.get(switched))), 0);
   }
 }

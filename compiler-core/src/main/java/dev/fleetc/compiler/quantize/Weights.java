@@ -1,81 +1,195 @@
 package dev.fleetc.compiler.quantize;
 
 import com.google.common.primitives.Doubles;
+import com.google.common.primitives.Floats;
+import com.google.common.primitives.ImmutableDoubleArray;
 import dev.fleetc.compiler.ir.DType;
-import dev.fleetc.compiler.ir.Dim;
-import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
-import dev.fleetc.compiler.ir.Type;
-import java.util.Collections;
-import java.util.List;
-import java.util.Map;
+import dev.fleetc.compiler.ir.WeightMatrix;
+import dev.fleetc.compiler.quantize.calibrate.Range;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Optional;
 
-/** One constant as symmetric i8 weights, with a scale for each output channel. */
+/**
+ * One constant as integers: symmetric bytes with a scale for each output channel, or blocks of
+ * four-bit values with a scale and a zero point each.
+ */
 final class Weights {
-  private static final int LIMIT = 127;
+  static final int LIMIT = 127;
+  private static final int NIBBLE_STEPS = 15;
 
   /** Rounding at most doubles a term, so what is within this before is within i32 after. */
-  private static final double MAX_SUM = 0x1p30 - 0x1p10;
+  static final double MAX_SUM = 0x1p30 - 0x1p10;
 
-  private final Tensor original;
-  private final int stride;
+  /** Up to this depth no bytes can overflow the sums, however they were rounded. */
+  private static final int MAX_COMPENSATED_DEPTH = 1 << 14;
+
+  /**
+   * All that the integers depend on.
+   *
+   * @param factors by which the weights that meet each channel are multiplied
+   * @param block the size of four-bit blocks, or 0 for bytes
+   * @param leastScales for each channel, so that biases fit i32
+   * @param compensating the rows for whose sums later weights make up the errors of earlier ones
+   */
+  record Recipe(
+      Layer layer,
+      ImmutableDoubleArray factors,
+      int block,
+      boolean perTensor,
+      ImmutableDoubleArray leastScales,
+      Optional<Moments> compensating) {}
+
+  private final Recipe recipe;
+  private final Layer layer;
+  private final WeightMatrix matrix;
+  private final int[][] met;
+  private final byte[] values;
+
+  /** By channel or, for blocks, by column and block. */
   private final double[] scales;
-  private final Tensor values;
 
-  /** The layers share the constant, and agree on which axis has the channels. */
-  Weights(List<Layer> layers, Map<Node, Grid> grids) {
-    original = layers.get(0).weights();
-    stride = layers.get(0).channelStride();
-    scales = new double[layers.get(0).channels()];
-    double[] magnitudes = new double[scales.length];
-    for (int i = 0; i < original.count(); i++) {
-      double magnitude = Math.abs(original.getDouble(i));
-      int channel = channel(i);
-      scales[channel] = Math.max(scales[channel], magnitude / LIMIT);
-      magnitudes[channel] += magnitude;
+  private final byte[] zeroPoints;
+  private final double[] integerSums;
+
+  Weights(Recipe recipe) {
+    this.recipe = recipe;
+    layer = recipe.layer;
+    matrix = layer.matrix();
+    met = layer.channelsMet();
+    values = new byte[matrix.count()];
+    scales = new double[recipe.block == 0 ? matrix.channels() : matrix.count() / recipe.block];
+    zeroPoints = new byte[scales.length];
+    integerSums = new double[matrix.columns()];
+    if (recipe.block == 0) {
+      scaleChannels();
+    } else {
+      scaleBlocks();
     }
-    for (Layer layer : layers) {
-      double step = grids.get(layer.activation()).scale();
-      for (int c = 0; c < scales.length; c++) {
-        double greatestSum = Grid.STEPS * magnitudes[c] + Math.abs(layer.bias(c)) / step;
-        scales[c] = Doubles.max(scales[c], greatestSum / MAX_SUM, Float.MIN_NORMAL / step);
+    Optional<Moments> rows =
+        recipe.compensating.filter(m -> matrix.depth() <= MAX_COMPENSATED_DEPTH);
+    Optional<float[][]> feedback = Optional.empty();
+    for (int column = 0; column < matrix.columns(); column++) {
+      int group = layer.group(column);
+      if (column == 0 || group != layer.group(column - 1)) {
+        feedback = rows.map(moments -> moments.feedback(group));
+      }
+      round(column, feedback);
+    }
+  }
+
+  /** In the original's layout: i8, or u8 from 0 to 15. */
+  Tensor values() {
+    DType dtype = recipe.block == 0 ? DType.I8 : DType.U8;
+    return Tensor.wrap(layer.weights().type().withDType(dtype), ByteBuffer.wrap(values));
+  }
+
+  int block() {
+    return recipe.block;
+  }
+
+  double scale(int column, int k) {
+    return scales[place(column, k)];
+  }
+
+  int zeroPoint(int column, int k) {
+    return zeroPoints[place(column, k)];
+  }
+
+  double leastScale() {
+    return Doubles.min(scales);
+  }
+
+  double greatestScale() {
+    return Doubles.max(scales);
+  }
+
+  double integerSum(int column) {
+    return integerSums[column];
+  }
+
+  long bytes() {
+    return recipe.block == 0
+        ? values.length + 4L * scales.length
+        : values.length / 2 + 5L * scales.length;
+  }
+
+  /** The weights that a column's integers stand for. */
+  float[] real(int column) {
+    float[] real = new float[matrix.depth()];
+    int[] channels = met[layer.group(column)];
+    for (int k = 0; k < real.length; k++) {
+      int steps = values[matrix.index(column, k)] - zeroPoint(column, k);
+      real[k] = (float) (steps * scale(column, k) / recipe.factors.get(channels[k]));
+    }
+    return real;
+  }
+
+  private int place(int column, int k) {
+    return recipe.block == 0
+        ? column % matrix.channels()
+        : (column * matrix.depth() + k) / recipe.block;
+  }
+
+  private void scaleChannels() {
+    for (int column = 0; column < matrix.columns(); column++) {
+      float[] weights = layer.column(column);
+      int[] channels = met[layer.group(column)];
+      double greatest = 0;
+      double sum = 0;
+      for (int k = 0; k < weights.length; k++) {
+        double size = Math.abs(weights[k]) * recipe.factors.get(channels[k]);
+        greatest = size > greatest ? size : greatest;
+        sum += size;
+      }
+      int c = column % matrix.channels();
+      double fitting = recipe.leastScales.get(c) + Grid.STEPS * sum / MAX_SUM;
+      scales[c] = Doubles.max(scales[c], greatest / LIMIT, fitting, Float.MIN_NORMAL);
+    }
+    if (recipe.perTensor) {
+      Arrays.fill(scales, greatestScale());
+    }
+  }
+
+  private void scaleBlocks() {
+    for (int column = 0; column < matrix.columns(); column++) {
+      float[] weights = layer.column(column);
+      for (int first = 0; first < weights.length; first += recipe.block) {
+        float[] block = Arrays.copyOfRange(weights, first, first + recipe.block);
+        Range range = new Range(Floats.min(block), Floats.max(block));
+        float scale = (float) Math.max(Float.MIN_NORMAL, range.width() / NIBBLE_STEPS);
+        scales[place(column, first)] = scale;
+        zeroPoints[place(column, first)] = (byte) Math.round(-range.min() / scale);
       }
     }
-    values =
-        Tensor.ofDoubles(
-            original.type().withDType(DType.I8),
-            i -> Math.rint(original.getDouble(i) / scales[channel(i)]));
   }
 
-  Tensor values() {
-    return values;
-  }
-
-  /** What rounding added to each weight, as f32. */
-  Tensor errors() {
-    return Tensor.ofDoubles(
-        original.type(), i -> values.getDouble(i) * scales[channel(i)] - original.getDouble(i));
-  }
-
-  /** A layer's biases in the units of its sums. */
-  Tensor biases(Layer layer, Grid input) {
-    return Tensor.ofDoubles(
-        perChannel(layer, DType.I32), c -> Math.rint(layer.bias(c) / (scales[c] * input.scale())));
-  }
-
-  /** The real value of one unit of a layer's sums. */
-  Tensor units(Layer layer, Grid input) {
-    return Tensor.ofDoubles(
-        perChannel(layer, DType.F32), c -> Math.min(scales[c] * input.scale(), Float.MAX_VALUE));
-  }
-
-  private Type perChannel(Layer layer, DType dtype) {
-    int rank = layer.contraction().rank();
-    return new Type(dtype, Collections.nCopies(rank, Dim.ONE))
-        .withDim(rank - 1, Dim.of(scales.length));
-  }
-
-  private int channel(int index) {
-    return index / stride % scales.length;
+  private void round(int column, Optional<float[][]> feedback) {
+    float[] weights = layer.column(column);
+    int[] channels = met[layer.group(column)];
+    int size = recipe.compensating.map(Moments::block).orElse(weights.length);
+    double least = recipe.block == 0 ? -LIMIT : 0;
+    double most = recipe.block == 0 ? LIMIT : NIBBLE_STEPS;
+    int start = matrix.index(column, 0);
+    int stride = matrix.channelsInnermost() ? matrix.channels() : 1;
+    for (int first = 0; first < weights.length; first += size) {
+      float[] wanted = Arrays.copyOfRange(weights, first, Math.min(weights.length, first + size));
+      for (int i = 0; i < wanted.length; i++) {
+        int k = first + i;
+        int place = place(column, k);
+        double step = scales[place] / recipe.factors.get(channels[k]);
+        int q =
+            (int)
+                Doubles.constrainToRange(
+                    Math.rint(wanted[i] / step) + zeroPoints[place], least, most);
+        values[start + k * stride] = (byte) q;
+        integerSums[column] += q;
+        if (feedback.isPresent()) {
+          float error = (float) (weights[k] - (q - zeroPoints[place]) * step);
+          Moments.addMultiple(wanted, feedback.get()[k], error, i + 1);
+        }
+      }
+    }
   }
 }

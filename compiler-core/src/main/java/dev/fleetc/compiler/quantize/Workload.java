@@ -9,56 +9,61 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.BiFunction;
 
 /**
  * The multiply-adds of each contraction in the average call. Where ifs or whiles decide how often
- * one runs, the first samples are interpreted to count.
+ * one runs, the first samples are interpreted to count, unless that is too much work.
  */
 final class Workload {
   private static final double INTERPRETED_MULTIPLY_ADDS = 2e8;
   private static final int INTERPRETED_CALLS = 16;
 
+  /** What a size that is known only at run time is taken to be, without samples. */
+  private static final int TYPICAL_SIZE = 64;
+
   private final Map<Node, Double> totals = new HashMap<>();
   private long calls;
 
   Workload(Graph graph, Samples samples) throws IOException {
-    List<Node> outer = graph.nodes().stream().filter(Node::isContraction).toList();
-    boolean steered = graph.allNodes().filter(Node::isContraction).count() > outer.size();
+    List<Node> all = graph.allNodes().filter(Node::isContraction).distinct().toList();
+    boolean steered = all.size() > graph.nodes().stream().filter(Node::isContraction).count();
     Map<String, Tensor> state = new HashMap<>();
     samples.forEach(
         sample -> {
-          Map<String, Dim> sizes = Interpreter.bind(graph, sample.inputs());
-          if (!steered) {
-            outer.forEach(node -> count(node, sizes));
+          Map<String, Dim> sizes = sample.named(() -> Interpreter.bind(graph, sample.inputs()));
+          double once = all.stream().mapToDouble(node -> work(node, sizes)).sum();
+          if (!steered || once > INTERPRETED_MULTIPLY_ADDS) {
+            all.forEach(node -> totals.merge(node, work(node, sizes), Double::sum));
             calls++;
-          } else if (calls < INTERPRETED_CALLS && total() * calls < INTERPRETED_MULTIPLY_ADDS) {
-            sample.runOn(
-                inputs ->
-                    Interpreter.run(
-                        graph,
-                        inputs,
-                        state,
-                        (node, value) -> {
-                          count(node, sizes);
-                          return value;
-                        }));
+          } else if (calls < INTERPRETED_CALLS
+              && total() * (double) calls < INTERPRETED_MULTIPLY_ADDS) {
+            BiFunction<Node, Tensor, Tensor> counting =
+                (node, value) -> {
+                  totals.merge(node, work(node, sizes), Double::sum);
+                  return value;
+                };
+            sample.named(() -> Interpreter.run(graph, sample.inputs(), state, counting));
             calls++;
           }
         });
+    if (calls == 0) {
+      all.forEach(node -> totals.put(node, work(node, Map.of())));
+      calls = 1;
+    }
   }
 
-  double of(Node contraction) {
-    return totals.containsKey(contraction) ? totals.get(contraction) / calls : 0;
+  double of(Node node) {
+    return totals.getOrDefault(node, 0.0) / (double) calls;
   }
 
   /** The sums are of whole numbers, so their order does not matter. */
   double total() {
-    return calls == 0 ? 0 : totals.values().stream().mapToDouble(Double::doubleValue).sum() / calls;
+    return totals.values().stream().mapToDouble(Double::doubleValue).sum()
+        / (double) Math.max(1, calls);
   }
 
-  private void count(Node node, Map<String, Dim> sizes) {
-    if (node.isContraction()) {
-      totals.merge(node, (double) node.multiplyAdds().evaluate(sizes), Double::sum);
-    }
+  private static double work(Node node, Map<String, Dim> sizes) {
+    return (double) Math.max(0, node.multiplyAdds().substitute(sizes).estimate(TYPICAL_SIZE));
   }
 }

@@ -1,4 +1,5 @@
 /**
- * Makes the int8 variant of a float model, and holds it to an accuracy gate. Internal: not an API.
+ * Makes the quantized variants of a float model, and holds them to an accuracy gate. Internal: not
+ * an API.
  */
 package dev.fleetc.compiler.quantize;

@@ -7,6 +7,8 @@ import static org.assertj.core.api.Assertions.within;
 import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.execute.TestLibraries;
+import dev.fleetc.compiler.interpret.Interpreter;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
@@ -17,6 +19,7 @@ import dev.fleetc.compiler.link.Backend;
 import dev.fleetc.compiler.link.ObjectCache;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.pass.Passes;
+import dev.fleetc.compiler.quantize.calibrate.Histogram;
 import dev.fleetc.compiler.random.Dice;
 import dev.fleetc.compiler.target.Targets;
 import java.io.IOException;
@@ -24,8 +27,11 @@ import java.lang.ref.WeakReference;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
 
 /** Calibration and the gate as a build runs them: on optimized models, in compiled code. */
 class CompiledGateTest {
@@ -36,13 +42,50 @@ class CompiledGateTest {
   @Test
   void compiledCodeReachesTheInterpretersVerdict() throws IOException {
     Net net = new Net(1);
-    Node x = GateTest.withOutlier(net, "outlier", net.dense("first", net.input(8, 16), 16));
+    Node x = net.withOutlier("outlier", net.dense("first", net.input(8, 16), 16));
     Model model = net.model(net.dense("last", net.relu(x), 16));
-    Samples samples = Net.gaussian(model, 6);
-    Gate.Result result = gate(model, samples);
-    assertThat(Net.leftInFloat(result)).containsExactly("outlier");
-    assertThat(result.report().outputs().get(0).sqnrDb())
-        .isCloseTo(Net.gate(model).report().outputs().get(0).sqnrDb(), within(0.5));
+
+    Gate.Result result = Net.plainGate(model, Net.INT8, this::load);
+
+    assertThat(Net.notStatic(result)).containsExactly("outlier");
+    assertThat(Net.sqnr(result))
+        .isCloseTo(Net.sqnr(Net.plainGate(model, Net.INT8, Net.INTERPRETER)), within(0.5));
+  }
+
+  @Test
+  void compiledStatisticsAreTheInterpreters() throws IOException {
+    Net net = new Net(1);
+    Model model =
+        net.model(
+            net.dense("a", net.relu(net.input(37, 24)), 4), net.dense("b", net.input(5, 3), 4));
+    Samples samples = Net.gaussian(model, 3);
+
+    assertThat(Net.statistics(model, samples, this::load).toBytes())
+        .isEqualTo(Net.statistics(model, samples, Net.INTERPRETER).toBytes());
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = "FLOAT", mode = EnumSource.Mode.EXCLUDE)
+  void everyMethodCompilesToWhatItMeans(Method method) throws IOException {
+    Model model = MethodsTest.mixedModel();
+    Samples samples = MethodsTest.mixedSamples();
+    Model variant = Net.gate(model, Policy.of(method, 5), samples, Net.INTERPRETER).model();
+
+    Noise noise = new Noise();
+    try (Engine.Session session = load(variant)) {
+      samples.forEach(
+          sample -> {
+            Tensor wanted = Interpreter.run(variant.main().graph(), sample.inputs()).get(0);
+            Tensor found = session.run(sample.inputs()).get(0);
+            IntStream.range(0, wanted.count())
+                .forEach(i -> noise.add(wanted.getDouble(i), found.getDouble(i)));
+          });
+    }
+
+    assertThat(noise.sqnrDb())
+        .as("but for a few roundings that fall the other way")
+        .isGreaterThan(55);
+    assertThat(functions(variant)).noneMatch(f -> Kernels.of(f, Targets.host()).isSlow());
   }
 
   @Test
@@ -60,14 +103,14 @@ class CompiledGateTest {
   @Test
   void noSampleIsKept() throws IOException {
     Net net = new Net(1);
-    Model model = net.model(GateTest.withOutlier(net, "outlier", net.input(8, 16)));
+    Model model = net.model(net.withOutlier("outlier", net.input(8, 16)));
     List<WeakReference<Tensor>> handedOut = new ArrayList<>();
     List<Long> alive = new ArrayList<>();
     Samples samples =
         Net.samples(
-            200,
+            40,
             i -> {
-              if (i == 199) {
+              if (i == 39) {
                 System.gc();
                 alive.add(handedOut.stream().filter(input -> input.get() != null).count());
               }
@@ -77,8 +120,8 @@ class CompiledGateTest {
             });
     gate(model, samples);
     assertThat(alive)
-        .as("in calibration, counting work, simulation and two evaluations")
-        .hasSize(5)
+        .as("in calibration, counting work, sampling rows and each evaluation")
+        .hasSizeGreaterThan(4)
         .allMatch(n -> n <= 2);
   }
 
@@ -100,7 +143,7 @@ class CompiledGateTest {
   }
 
   private Gate.Result gate(Model model, Samples samples) throws IOException {
-    return Gate.run(model, Net.ranges(model, samples, this::load), samples, this::load, 20);
+    return Net.gate(model, Net.INT8, samples, this::load);
   }
 
   private Engine.Session load(Model model) {
@@ -112,9 +155,35 @@ class CompiledGateTest {
       }
 
       @Override
+      public void reset() {
+        throw new AssertionError("these models have no state");
+      }
+
+      @Override
       public void close() {
         library.close();
       }
     };
+  }
+
+  @Test
+  void statisticsGrowWithNeitherTheActivationsNorTheSamples() throws IOException {
+    Net net = new Net(1);
+    Node x = net.b.parameter(new Type(F32, List.of(Dim.symbol("rows"), Dim.of(16))));
+    for (int i = 0; i < 20; i++) {
+      x = net.relu(net.dense("layer " + i, x, 16));
+    }
+    Model model = net.model(x);
+    Tensor large = new Dice(1).gaussian(Type.of(F32, 1 << 16, 16), 1);
+    Tensor small = new Dice(1).gaussian(Type.of(F32, 2, 16), 1);
+
+    try (Engine.Session probe = load(Calibration.probe(model))) {
+      assertThat(probe.run(List.of(large)).stream().mapToInt(Tensor::count).sum())
+          .as("activations stay in the probe's process")
+          .isEqualTo(20 * (2 * 16 + Histogram.BINS));
+      Statistics many = Calibration.measure(probe, Net.samples(200, i -> List.of(small)));
+      assertThat(many.samples().used()).isEqualTo(200);
+      assertThat(many.toBytes().length).isLessThan(50_000);
+    }
   }
 }

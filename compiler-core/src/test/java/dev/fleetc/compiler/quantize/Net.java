@@ -2,6 +2,7 @@ package dev.fleetc.compiler.quantize;
 
 import static dev.fleetc.compiler.ir.DType.F32;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
@@ -18,7 +19,10 @@ import java.io.IOException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.IntFunction;
+import java.util.function.Predicate;
+import java.util.regex.Pattern;
 
 /** Builds small networks with seeded weights, and takes them through calibration and the gate. */
 final class Net {
@@ -26,8 +30,20 @@ final class Net {
       model -> {
         Verifier.verify(model);
         Map<String, Tensor> state = new HashMap<>();
-        return inputs -> Interpreter.run(model.main().graph(), inputs, state);
+        return new Engine.Session() {
+          @Override
+          public List<Tensor> run(List<Tensor> inputs) {
+            return Interpreter.run(model.main().graph(), inputs, state);
+          }
+
+          @Override
+          public void reset() {
+            state.clear();
+          }
+        };
       };
+
+  static final Policy INT8 = Policy.of(Method.STATIC, 20);
 
   final Builder b = new Builder();
   private final Dice dice;
@@ -76,11 +92,18 @@ final class Net {
   }
 
   static Samples samples(int count, IntFunction<List<Tensor>> inputs) {
-    return visitor -> {
-      for (int i = 0; i < count; i++) {
-        visitor.accept(new Samples.Sample("sample " + i, inputs.apply(i)));
-      }
-    };
+    return labelled(count, inputs, i -> Optional.empty());
+  }
+
+  static Samples labelled(
+      int count, IntFunction<List<Tensor>> inputs, IntFunction<Optional<Tensor>> labels) {
+    return Samples.of(
+        count,
+        (first, end, visitor) -> {
+          for (int i = (int) first; i < end; i++) {
+            visitor.accept(new Samples.Sample(i, "sample " + i, inputs.apply(i), labels.apply(i)));
+          }
+        });
   }
 
   /** Normally distributed inputs, of which sample {@code i} is the same for any count. */
@@ -90,25 +113,87 @@ final class Net {
         count, i -> parameters.stream().map(p -> new Dice(-1 - i).gaussian(p.type(), 1)).toList());
   }
 
-  static Ranges ranges(Model model, Samples samples, Engine engine) throws IOException {
+  static Statistics statistics(Model model, Samples samples, Engine engine) throws IOException {
+    if (!Calibration.suits(model)) {
+      return Statistics.EMPTY;
+    }
     try (Engine.Session probe = engine.load(Calibration.probe(model))) {
       return Calibration.measure(probe, samples);
     }
   }
 
+  static Gate.Result gate(Model model, Policy policy, Samples samples, Engine engine)
+      throws IOException {
+    Statistics statistics =
+        policy.wantsRanges() ? statistics(model, samples, engine) : Statistics.EMPTY;
+    return Gate.run(model, policy, new Gate.Evidence(statistics, samples, samples), engine);
+  }
+
   static Gate.Result gate(Model model, Samples samples, double minSqnrDb) throws IOException {
-    return Gate.run(model, ranges(model, samples, INTERPRETER), samples, INTERPRETER, minSqnrDb);
+    return gate(model, Policy.of(Method.STATIC, minSqnrDb), samples, INTERPRETER);
+  }
+
+  static Gate.Result gate(Model model, Policy policy) throws IOException {
+    return gate(model, policy, gaussian(model, 6), INTERPRETER);
   }
 
   static Gate.Result gate(Model model) throws IOException {
-    return gate(model, gaussian(model, 6), Gate.DEFAULT_MIN_SQNR_DB);
+    return gate(model, INT8);
   }
 
-  static List<String> leftInFloat(Gate.Result result) {
-    return result.report().contractions().stream()
-        .filter(row -> row.method().equals("float"))
-        .map(Report.Contraction::source)
+  /** With ranges, and no rows from which a technique could help. */
+  static Gate.Result plainGate(Model model, Policy policy, Engine engine) throws IOException {
+    Samples samples = gaussian(model, 6);
+    return Gate.run(
+        model,
+        policy,
+        new Gate.Evidence(statistics(model, samples, INTERPRETER), Samples.NONE, samples),
+        engine);
+  }
+
+  /** The layers whose method is not int8. */
+  static List<String> notStatic(Gate.Result result) {
+    return result.report().layers().stream()
+        .filter(row -> !row.method().equals("int8"))
+        .map(Report.Row::source)
         .toList();
+  }
+
+  static List<String> methods(Gate.Result result) {
+    return Lists.transform(result.report().layers(), Report.Row::method);
+  }
+
+  static double sqnr(Gate.Result result) {
+    return result.report().outputs().get(0).sqnrDb();
+  }
+
+  static Policy.Spec spec(String match, Method method) {
+    return new Policy.Spec(
+        Pattern.compile(match), Optional.of(method), Optional.empty(), Optional.empty());
+  }
+
+  static List<Node> nodes(Gate.Result result, Predicate<Node> wanted) {
+    return result.model().main().graph().allNodes().filter(wanted).toList();
+  }
+
+  /** A layer whose input has one channel 1,000 times the others, which its weights undo. */
+  Node withOutlier(String name, Node x) {
+    long depth = x.dim(-1).value();
+    Tensor weights =
+        new Dice(7).gaussian(Type.of(F32, depth, depth), 1 / Math.sqrt((double) depth));
+    Node wide =
+        b.map(
+            ScalarFn.MUL,
+            x,
+            b.constant(Tensor.ofDoubles(Type.of(F32, depth), i -> i == 0 ? 1000 : 1)));
+    b.source(name);
+    // The name keeps two such layers from sharing their weights.
+    double own = 1 + Math.floorMod(name.hashCode(), 64) / 1e3;
+    return b.dot(
+        wide,
+        b.constant(
+            Tensor.ofDoubles(
+                weights.type(), i -> own * weights.getDouble(i) / (i < depth ? 1000 : 1))));
   }
 
   private Node biased(Node sums) {

@@ -1,7 +1,6 @@
 package dev.fleetc.compiler.quantize;
 
 import static dev.fleetc.compiler.ir.DType.F32;
-import static dev.fleetc.compiler.ir.DType.I8;
 import static dev.fleetc.compiler.ir.DType.U8;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.DEQUANTIZE;
@@ -22,9 +21,9 @@ import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
+import dev.fleetc.compiler.pass.Passes;
 import java.io.IOException;
 import java.util.List;
-import java.util.function.Predicate;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -58,14 +57,16 @@ class QuantizerTest {
     Graph graph = result.model().main().graph();
     assertThat(result.report().integerMacFraction()).isEqualTo(1);
     assertThat(result.report().outputs().get(0).sqnrDb()).isBetween(30.0, 60.0);
-    assertThat(nodes(result, n -> n.op() instanceof Op.WindowReduce || n.op() instanceof Op.Concat))
+    assertThat(
+            Net.nodes(
+                result, n -> n.op() instanceof Op.WindowReduce || n.op() instanceof Op.Concat))
         .extracting(Node::dtype)
         .containsExactly(U8, U8);
-    assertThat(nodes(result, n -> n.op() instanceof Op.Transpose || n.op() instanceof Op.Pad))
+    assertThat(Net.nodes(result, n -> n.op() instanceof Op.Transpose || n.op() instanceof Op.Pad))
         .extracting(Node::dtype)
         .containsExactly(U8, U8);
-    assertThat(nodes(result, n -> n.is(DEQUANTIZE))).hasSize(1);
-    assertThat(nodes(result, n -> n.is(QUANTIZE)))
+    assertThat(Net.nodes(result, n -> n.is(DEQUANTIZE))).hasSize(1);
+    assertThat(Net.nodes(result, n -> n.is(QUANTIZE)))
         .hasSize(6)
         .allSatisfy(q -> assertThat(graph.users().get(q.operand(0))).containsExactly(q));
   }
@@ -82,7 +83,7 @@ class QuantizerTest {
     assertThat(result.report().outputs())
         .extracting(output -> output.sqnrDb() == 200)
         .containsExactly(true, true, false, false);
-    assertThat(result.report().contractions().get(0).reason()).contains("no constant weights");
+    assertThat(result.report().layers().get(0).reason()).contains("no constant weights");
     assertThat(result.report().integerMacFraction()).isEqualTo(0.8);
   }
 
@@ -119,7 +120,7 @@ class QuantizerTest {
         Tensor.ofDoubles(Type.of(F32, 8, 3, 3, 1), i -> Math.sin(i) * (i < 9 ? firstChannel : 1));
     Node sums = net.conv(net.input(1, 6, 6, 8), net.b.constant(filter), 8);
     Gate.Result result = Net.gate(net.model(net.b.map(ADD, sums, net.random(1, 8))));
-    assertThat(Net.leftInFloat(result)).isEmpty();
+    assertThat(Net.notStatic(result)).isEmpty();
     return result.report().outputs().get(0).sqnrDb();
   }
 
@@ -130,7 +131,7 @@ class QuantizerTest {
     Node scores = b.map(ScalarFn.LOGISTIC, net.dense("scores", x, 1));
     Node joined = b.concat(List.of(boxes, scores), 1);
     Gate.Result result = Net.gate(net.model(joined, b.slice(joined, 1, Dim.of(4), 1, Dim.ONE)));
-    assertThat(Net.leftInFloat(result)).isEmpty();
+    assertThat(Net.notStatic(result)).isEmpty();
     assertThat(result.report().outputs().get(1).sqnrDb()).isGreaterThan(40);
   }
 
@@ -141,7 +142,7 @@ class QuantizerTest {
     Node logits = b.map(ADD, b.dot(net.input(8, 16), net.random(0.25, 16, 8)), mask);
     Node weights = b.composite(CompositeKind.SOFTMAX, List.of(1), logits);
     Gate.Result result = Net.gate(net.model(net.dense("values", weights, 8)));
-    assertThat(Net.leftInFloat(result)).isEmpty();
+    assertThat(Net.notStatic(result)).isEmpty();
     assertThat(result.report().outputs().get(0).sqnrDb()).isGreaterThan(30);
   }
 
@@ -149,8 +150,8 @@ class QuantizerTest {
   void aReluThatIsAlwaysZeroGetsAUsableScale() throws IOException {
     Node dead = net.relu(b.map(ADD, net.input(4, 8), -100));
     Gate.Result result = Net.gate(net.model(net.dense("after", dead, 8)));
-    assertThat(result.report().contractions().get(0).inputScale()).isPositive().isFinite();
-    assertThat(Net.leftInFloat(result)).isEmpty();
+    assertThat(result.report().layers().get(0).inputScale()).isPositive().isFinite();
+    assertThat(Net.notStatic(result)).isEmpty();
     assertThat(result.report().outputs().get(0).sqnrDb()).isGreaterThan(60);
   }
 
@@ -159,19 +160,21 @@ class QuantizerTest {
     Node shared = net.random(0.3, 8, 8);
     Gate.Result result =
         Net.gate(net.model(b.dot(net.relu(b.dot(net.input(4, 8), shared)), shared)));
-    assertThat(Net.leftInFloat(result)).isEmpty();
-    assertThat(nodes(result, n -> n.op() instanceof Op.Constant && n.type().count().is(64)))
-        .extracting(Node::dtype)
-        .containsExactly(I8);
+    assertThat(Net.notStatic(result)).isEmpty();
+    assertThat(
+            Net.nodes(result, Node::isIntegerContraction).stream()
+                .map(dot -> dot.operand(1).op())
+                .distinct())
+        .hasSize(1);
   }
 
   @Test
   void aLayerOnOnePixelStaysFloatUnlessItIsMuchOfTheWork() throws IOException {
     Node features = net.conv("wide", net.input(1, 8, 8, 8), 8, 1);
     Node excited = net.dense("excite", b.mean(features, List.of(1, 2)), 8);
-    assertThat(Net.leftInFloat(Net.gate(net.model(excited)))).containsExactly("excite");
+    assertThat(Net.notStatic(Net.gate(net.model(excited)))).containsExactly("excite");
     Net alone = new Net(3);
-    assertThat(Net.leftInFloat(Net.gate(alone.model(alone.dense("only", alone.input(1, 8), 8)))))
+    assertThat(Net.notStatic(Net.gate(alone.model(alone.dense("only", alone.input(1, 8), 8)))))
         .isEmpty();
   }
 
@@ -179,8 +182,8 @@ class QuantizerTest {
   void theResidualStreamBetweenProductsStaysFloat() throws IOException {
     Node x = net.dense("first", net.input(4, 8), 8);
     Gate.Result result = Net.gate(net.model(b.map(ADD, x, net.dense("second", x, 8))));
-    assertThat(Net.leftInFloat(result)).isEmpty();
-    assertThat(nodes(result, n -> n.is(DEQUANTIZE))).isEmpty();
+    assertThat(Net.notStatic(result)).isEmpty();
+    assertThat(Net.nodes(result, n -> n.is(DEQUANTIZE))).isEmpty();
   }
 
   private Node filled(double value, long... shape) {
@@ -190,11 +193,42 @@ class QuantizerTest {
   /** The first element that the model gives with all its layers quantized. */
   private static double output(Model model, Tensor input) throws IOException {
     Gate.Result result = Net.gate(model, Net.samples(1, i -> List.of(input)), -1000);
-    assertThat(Net.leftInFloat(result)).isEmpty();
+    assertThat(Net.notStatic(result)).isEmpty();
     return Interpreter.run(result.model().main().graph(), List.of(input)).get(0).getDouble(0);
   }
 
-  private static List<Node> nodes(Gate.Result result, Predicate<Node> wanted) {
-    return result.model().main().graph().nodes().stream().filter(wanted).toList();
+  @Test
+  void aPoolingOfBytesNeedsNoSecondQuantization() throws IOException {
+    Window halving = new Window(2, 2, 1, Dim.ZERO);
+    List<Window> windows = List.of(Window.UNIT, halving, halving, Window.UNIT);
+    Node x = net.relu(net.conv("first", net.input(1, 8, 8, 8), 8, 1));
+    Node greatest = b.windowReduce(ScalarFn.MAX, x, windows, Dim.list(1, 4, 4, 8));
+    Node sums =
+        b.windowReduce(ADD, net.relu(net.conv("beside", x, 8, 1)), windows, greatest.dims());
+
+    Gate.Result result =
+        Net.gate(
+            net.model(net.conv("a", greatest, 8, 1), net.conv("b", b.map(MUL, sums, 0.25), 8, 1)));
+
+    assertThat(Net.sqnr(result)).isGreaterThan(30);
+    assertThat(Net.nodes(result, n -> n.op() instanceof Op.WindowReduce))
+        .extracting(pool -> pool.operand(0).op())
+        .containsExactly(new Op.Elementwise(QUANTIZE), new Op.Elementwise(DEQUANTIZE));
+    assertThat(Net.nodes(result, n -> n.is(QUANTIZE))).hasSize(4);
+  }
+
+  @Test
+  void weightsBehindViewsAndBroadcastsAreQuantizedAsPlainProducts() throws IOException {
+    Node x = net.input(3, 8, 8);
+    Node turned =
+        b.broadcast(
+            b.transpose(b.reshape(net.random(0.3, 64), Dim.list(8, 8)), List.of(1, 0)), x.dims());
+    Node onTheLeft = b.dot(b.broadcast(net.random(0.3, 8, 8), x.dims()), x);
+
+    Gate.Result result = Net.gate(Passes.optimize(net.model(b.dot(x, turned), onTheLeft)));
+
+    assertThat(Net.nodes(result, Node::isContraction))
+        .hasSize(2)
+        .allMatch(dot -> dot.isIntegerContraction() && dot.operand(1).rank() == 2);
   }
 }

@@ -16,7 +16,13 @@ public record FunctionRow(
     String path,
     boolean slow,
     String note,
-    boolean compiled) {
+    boolean compiled,
+    long weightBytes,
+    Double inputScale,
+    Integer inputZeroPoint,
+    Double leastWeightScale,
+    Double greatestWeightScale,
+    Double sqnrDb) {
   public static final AvroTable<FunctionRow> TABLE =
       new AvroTable<>(FunctionRow.class, "functions.avsc");
 }

@@ -3,6 +3,7 @@ package dev.fleetc.io.output;
 import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.quantize.Report;
 import dev.fleetc.io.store.Location;
 import java.util.List;
 import java.util.Map;
@@ -85,11 +86,22 @@ public record Manifest(
   /**
    * The gate's verdict.
    *
+   * @param verdict {@link #PASSED} or {@link #NOT_EVALUATED}
    * @param judgedOn the samples that it used, in words
-   * @param sqnrDb the signal to noise of each float output that has a signal, by name
+   * @param sqnrDb the signal to noise of each float output that has a signal, and of its parts, by
+   *     name
+   * @param top1 null without labels
    */
   public record Accuracy(
-      String judgedOn, double minSqnrDb, Map<String, Double> sqnrDb, List<String> notes) {
+      String verdict,
+      String judgedOn,
+      double minSqnrDb,
+      Map<String, Double> sqnrDb,
+      Report.Classification top1,
+      List<String> notes) {
+    public static final String PASSED = "passed";
+    public static final String NOT_EVALUATED = "not evaluated";
+
     public Optional<Double> worstDb() {
       return sqnrDb.values().stream().min(Double::compare);
     }
@@ -101,7 +113,10 @@ public record Manifest(
    * @param source the node in the model's file that it comes from
    * @param path the kind of kernel, such as "tiled"
    * @param slow whether it is a contraction that no tuned kernel takes
+   * @param precision the method of a quantized layer, or else an element type
    * @param note why it has its precision, if that needs saying
+   * @param weightBytes of the constants that it reads, before they are packed
+   * @param rounding null unless the gate quantized it
    */
   public record FunctionCall(
       String name,
@@ -111,7 +126,22 @@ public record Manifest(
       long multiplyAdds,
       String path,
       boolean slow,
-      String note) {}
+      String note,
+      long weightBytes,
+      Rounding rounding) {}
+
+  /**
+   * How one of our variants quantized a function.
+   *
+   * @param inputScale of a typical channel; like the zero point, 0 without a fixed grid
+   * @param sqnrDb of its own sums
+   */
+  public record Rounding(
+      double inputScale,
+      int inputZeroPoint,
+      double leastWeightScale,
+      double greatestWeightScale,
+      double sqnrDb) {}
 
   /** Nothing if the text is not a whole manifest of this format. */
   public static Optional<Manifest> parse(byte[] json) {

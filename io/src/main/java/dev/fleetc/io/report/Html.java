@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.stream.Collectors.joining;
 
 import com.google.common.base.Splitter;
+import com.google.common.collect.Lists;
 import com.google.common.collect.Streams;
 import com.google.common.html.HtmlEscapers;
 import com.google.common.io.Resources;
@@ -46,6 +47,20 @@ final class Html {
     return tag("span.badge." + kind, text);
   }
 
+  /** A number's text, with the value by which its column sorts. */
+  static Html number(double value, String text) {
+    return new Html("<data value=\"" + value + "\">" + escape(text) + "</data>");
+  }
+
+  /** An element with attributes, given as names and values in turn. */
+  static Html element(String name, List<Object> attributes, Object... content) {
+    String listed =
+        Lists.partition(attributes, 2).stream()
+            .map(pair -> " " + pair.get(0) + "=\"" + escape(pair.get(1).toString()) + "\"")
+            .collect(joining());
+    return new Html("<" + name + listed + ">" + render(List.of(content)) + "</" + name + ">");
+  }
+
   static Html bar(double fraction) {
     return new Html(
         String.format(
@@ -61,11 +76,17 @@ final class Html {
   }
 
   /**
-   * A titled table, or nothing without rows. A heading that starts with # is a column of numbers.
+   * A titled table that sorts by a click on a heading, or nothing without rows. A heading that
+   * starts with # is a column of numbers.
    */
   static Html table(String title, List<String> headings, Stream<List<Object>> rows) {
     List<Html> body = rows.map(cells -> row("td", headings, cells)).toList();
-    List<String> labels = headings.stream().map(heading -> heading.replace("#", "")).toList();
+    List<Object> labels =
+        headings.stream()
+            .map(
+                heading ->
+                    heading.isEmpty() ? "" : (Object) tag("button", heading.replace("#", "")))
+            .toList();
     return body.isEmpty()
         ? NOTHING
         : tag(

@@ -4,21 +4,25 @@ import static dev.fleetc.io.report.Html.badge;
 import static dev.fleetc.io.report.Html.table;
 import static dev.fleetc.io.report.Html.tag;
 
-import com.google.common.collect.Lists;
+import dev.fleetc.compiler.quantize.Report;
 import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.Manifest;
 import dev.fleetc.io.output.OutputLayout;
 import dev.fleetc.io.settings.Variant;
+import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** A version's {@code report.html}: each variant's size and accuracy, and its functions. */
 public final class ModelPage {
-  /** A published artifact. */
-  public record Artifact(Manifest manifest, boolean stale) {}
+  /** A published artifact, and a way to what its gate found. */
+  public record Artifact(Manifest manifest, boolean stale, Supplier<Optional<Report>> gate) {}
 
   private ModelPage() {}
 
@@ -30,16 +34,20 @@ public final class ModelPage {
   public static String render(List<Artifact> published, List<ArtifactRow> absent) {
     List<Artifact> artifacts =
         published.stream()
-            .sorted(
-                Comparator.comparing(
-                    a -> !a.manifest.variant().equals(Variant.ORIGINAL.toString())))
+            .sorted(Comparator.comparing(a -> Variant.names().indexOf(a.manifest.variant())))
             .toList();
     Manifest first = artifacts.get(0).manifest;
     // Targets differ in their kernels alone, so one manifest stands for each variant.
-    Map<String, Manifest> variants = new LinkedHashMap<>();
-    artifacts.stream()
-        .sorted(Comparator.comparing(Artifact::stale))
-        .forEach(a -> variants.putIfAbsent(a.manifest.variant(), a.manifest));
+    Map<String, Artifact> variants = new LinkedHashMap<>();
+    artifacts.forEach(
+        a -> variants.merge(a.manifest.variant(), a, (one, other) -> one.stale ? other : one));
+    Map<String, Report> reports = new LinkedHashMap<>();
+    variants.forEach(
+        (name, a) ->
+            a.gate
+                .get()
+                .filter(r -> a.manifest.accuracy() != null)
+                .ifPresent(report -> reports.put(name, report)));
     return Html.page(
         first.model() + " " + first.version(),
         tag(
@@ -59,11 +67,16 @@ public final class ModelPage {
                             r.variant(),
                             badge(r.status(), r.status()),
                             tag("span.prose", r.reason())))),
+        Html.search(),
+        reports.keySet().stream()
+            .map(name -> VariantSection.render(variants.get(name).manifest, reports.get(name)))
+            .toList(),
+        VariantSection.pinned(reports),
+        tag("h1", "Libraries"),
         table(
             "Artifacts",
             List.of("Target", "Variant", "State", "#Library", "Verification"),
             artifacts.stream().map(ModelPage::artifact)),
-        variants.values().stream().map(ModelPage::accuracy).toList(),
         table(
             "Inputs and outputs",
             List.of("Signature", "Direction", "Name", "Type"),
@@ -72,24 +85,55 @@ public final class ModelPage {
                     s ->
                         Stream.concat(
                             ports(s, "input", s.inputs()), ports(s, "output", s.outputs())))),
-        Html.search(),
-        Lists.reverse(variants.values().stream().map(ModelPage::functions).toList()));
+        variants.values().stream().map(a -> functions(a.manifest)).toList());
   }
 
-  private static Html card(Manifest manifest) {
+  private static Html card(Artifact artifact) {
+    Manifest manifest = artifact.manifest;
     Manifest.Accuracy accuracy = manifest.accuracy();
+    List<Object> lines = new ArrayList<>();
+    if (manifest.quantizedMacFraction() > 0 || accuracy != null) {
+      lines.add(
+          Units.percent(manifest.quantizedMacFraction())
+              + " quantized, "
+              + Units.percent(manifest.integerMacFraction())
+              + " in integers");
+    }
+    if (accuracy == null) {
+      lines.add("the model's own precision");
+    } else {
+      accuracy.worstDb().ifPresent(db -> lines.add(Units.decibels(db) + " at worst"));
+      if (accuracy.top1() != null) {
+        lines.add(
+            String.format(
+                Locale.ROOT,
+                "top-1 %.1f%% → %.1f%%",
+                accuracy.top1().original(),
+                accuracy.top1().variant()));
+      }
+    }
     return tag(
         "div.card.plain",
-        tag("b", manifest.variant()),
-        tag("strong", Units.bytes(manifest.libraryBytes())),
         accuracy == null
-            ? "the model's own precision"
-            : Units.percent(manifest.integerMacFraction())
-                + " of multiply-adds in integers"
-                + accuracy
-                    .worstDb()
-                    .map(db -> " · " + Units.decibels(db) + " at worst")
-                    .orElse(""));
+            ? tag("b", manifest.variant())
+            : tag(
+                "b",
+                Html.element("a", List.of("href", "#" + manifest.variant()), manifest.variant())),
+        verdict(artifact),
+        tag("strong", Units.bytes(manifest.libraryBytes())),
+        lines.stream().map(line -> tag("div", line)).toList());
+  }
+
+  private static Html verdict(Artifact artifact) {
+    Manifest.Accuracy accuracy = artifact.manifest.accuracy();
+    if (artifact.stale) {
+      return badge(ArtifactRow.FAILED, "stale");
+    }
+    return accuracy == null
+        ? Html.NOTHING
+        : accuracy.worstDb().isPresent()
+            ? badge(ArtifactRow.BUILT, Manifest.Accuracy.PASSED)
+            : badge(ArtifactRow.SKIPPED, Manifest.Accuracy.NOT_EVALUATED);
   }
 
   private static List<Object> artifact(Artifact artifact) {
@@ -100,29 +144,8 @@ public final class ModelPage {
             String.join("/", manifest.target(), manifest.variant(), OutputLayout.MANIFEST),
             manifest.variant()),
         artifact.stale ? badge(ArtifactRow.FAILED, "stale") : badge(ArtifactRow.BUILT, "current"),
-        Units.bytes(manifest.libraryBytes()),
+        Cells.bytes(manifest.libraryBytes()),
         tag("span.prose", manifest.verification()));
-  }
-
-  private static Html accuracy(Manifest manifest) {
-    Manifest.Accuracy accuracy = manifest.accuracy();
-    if (accuracy == null) {
-      return Html.NOTHING;
-    }
-    return tag(
-        "div",
-        table(
-            "Accuracy of " + manifest.variant(),
-            List.of("Output", "#Signal to noise", "#Gate", "Judged on"),
-            accuracy.sqnrDb().entrySet().stream()
-                .map(
-                    output ->
-                        List.of(
-                            tag("code", output.getKey()),
-                            tag("b", Units.decibels(output.getValue())),
-                            Units.decibels(accuracy.minSqnrDb()),
-                            accuracy.judgedOn()))),
-        accuracy.notes().stream().map(note -> tag("p.note", note)).toList());
   }
 
   private static Stream<List<Object>> ports(
@@ -138,23 +161,23 @@ public final class ModelPage {
         manifest.functions().stream()
             .mapToLong(Manifest.FunctionCall::multiplyAdds)
             .reduce(1, Math::max);
-    return table(
-        "Functions of " + manifest.variant() + " on " + manifest.target(),
-        List.of("Function", "Source node", "Precision", "Kernel", "#Multiply-adds", "", "Note"),
-        manifest.functions().stream()
-            .map(
-                f ->
-                    List.of(
-                        tag("code", f.name()),
-                        tag("span.prose.dim", f.source()),
-                        badge(
-                            f.precision().equals("int8") ? "integer" : ArtifactRow.UNCHANGED,
-                            f.precision()),
-                        f.slow() ? badge(ArtifactRow.SKIPPED, f.path() + ", slow") : f.path(),
-                        f.multiplyAdds() == 0 ? "" : Units.count(f.multiplyAdds()),
-                        f.multiplyAdds() == 0
-                            ? ""
-                            : Html.bar((double) f.multiplyAdds() / (double) most),
-                        tag("span.prose", f.note()))));
+    Html table =
+        table(
+            "On " + manifest.target(),
+            List.of("Function", "Source node", "Precision", "Kernel", "#Multiply-adds", "", "Note"),
+            manifest.functions().stream()
+                .map(
+                    f ->
+                        List.of(
+                            tag("code", f.name()),
+                            tag("span.prose.dim", f.source()),
+                            Cells.method(f.precision()),
+                            f.slow() ? badge(ArtifactRow.SKIPPED, f.path() + ", slow") : f.path(),
+                            Cells.count(f.multiplyAdds()),
+                            f.multiplyAdds() == 0
+                                ? ""
+                                : Html.bar((double) f.multiplyAdds() / (double) most),
+                            tag("span.prose", f.note()))));
+    return tag("details", tag("summary", "All functions of " + manifest.variant()), table);
   }
 }

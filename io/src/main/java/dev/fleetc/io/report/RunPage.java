@@ -5,16 +5,18 @@ import static dev.fleetc.io.report.Html.table;
 import static dev.fleetc.io.report.Html.tag;
 
 import dev.fleetc.io.output.ArtifactRow;
+import dev.fleetc.io.output.Manifest;
 import dev.fleetc.io.output.OutputLayout;
 import dev.fleetc.io.output.Summary;
-import java.util.Comparator;
+import dev.fleetc.io.settings.Variant;
 import java.util.List;
 
-/** A run's {@code index.html}: the counts, then what failed, then everything else. */
+/** A run's {@code index.html}: the counts, what failed, what changed, and everything else. */
 public final class RunPage {
   private RunPage() {}
 
-  public static String render(Summary summary, List<ArtifactRow> rows) {
+  /** {@code before} holds the rows of the run before this one. */
+  public static String render(Summary summary, List<ArtifactRow> rows, List<ArtifactRow> before) {
     Summary.Artifacts counts = summary.artifacts();
     Summary.Functions functions = summary.functions();
     return Html.page(
@@ -51,6 +53,19 @@ public final class RunPage {
                             f.version(),
                             badge(ArtifactRow.FAILED, f.code()),
                             tag("span.prose", f.message())))),
+        table(
+            "Changed since the last run",
+            List.of(
+                "Model",
+                "#Version",
+                "Target",
+                "Variant",
+                "Change",
+                "#Library",
+                "#Integer",
+                "#SQNR",
+                "Why"),
+            Changes.between(before, rows).stream().map(RunPage::change)),
         remarks("Warnings", summary.warnings()),
         table(
             "Artifacts",
@@ -61,28 +76,55 @@ public final class RunPage {
                 "Variant",
                 "Status",
                 "#Library",
+                "#Quantized",
                 "#Integer",
-                "#SQNR",
-                "Why it was built"),
-            rows.stream()
-                .filter(ArtifactRow::hasLibrary)
-                .sorted(Comparator.comparing(ArtifactRow::status))
-                .map(RunPage::artifact)),
+                "#SQNR"),
+            rows.stream().filter(ArtifactRow::hasLibrary).map(RunPage::artifact)),
         remarks("Skipped", summary.skips()));
   }
 
-  private static List<Object> artifact(ArtifactRow row) {
-    String report = String.join("/", "../..", row.model(), row.version(), OutputLayout.REPORT);
+  private static List<Object> change(Changes.Change change) {
+    ArtifactRow row = change.now();
     return List.of(
-        Html.link(report, row.model()),
+        row.hasLibrary() ? report(row) : row.model(),
+        row.version(),
+        row.target(),
+        row.variant(),
+        badge(row.status(), change.kind()),
+        Html.number((double) row.libraryBytes(), change.figure(r -> Units.bytes(r.libraryBytes()))),
+        Html.number(
+            row.integerMacFraction(),
+            change.figure(
+                r -> r.integerMacFraction() == 0 ? "" : Units.percent(r.integerMacFraction()))),
+        row.sqnrDb() == null
+            ? ""
+            : Html.number(
+                row.sqnrDb(),
+                change.figure(r -> r.sqnrDb() == null ? "" : Units.decibels(r.sqnrDb()))),
+        tag("span.prose.dim", row.reason()));
+  }
+
+  private static List<Object> artifact(ArtifactRow row) {
+    boolean quantized = !row.variant().equals(Variant.ORIGINAL.toString());
+    return List.of(
+        report(row),
         row.version(),
         row.target(),
         row.variant(),
         badge(row.status(), row.status()),
-        Units.bytes(row.libraryBytes()),
-        row.sqnrDb() == null ? "" : Units.percent(row.integerMacFraction()),
-        row.sqnrDb() == null ? "" : Units.decibels(row.sqnrDb()),
-        tag("span.dim", row.reason()));
+        Cells.bytes(row.libraryBytes()),
+        quantized || row.quantizedMacFraction() > 0
+            ? Cells.percent(row.quantizedMacFraction())
+            : "",
+        quantized || row.quantizedMacFraction() > 0 ? Cells.percent(row.integerMacFraction()) : "",
+        quantized && row.sqnrDb() == null
+            ? Manifest.Accuracy.NOT_EVALUATED
+            : Cells.decibels(row.sqnrDb()));
+  }
+
+  private static Html report(ArtifactRow row) {
+    return Html.link(
+        String.join("/", "../..", row.model(), row.version(), OutputLayout.REPORT), row.model());
   }
 
   private static Html remarks(String title, List<Summary.Remark> remarks) {

@@ -23,6 +23,11 @@ public final class Units {
     return String.format(Locale.ROOT, "%.1f dB", db);
   }
 
+  /** Three significant digits. */
+  static String real(double value) {
+    return value == 0 ? "0" : String.format(Locale.ROOT, "%.3g", value);
+  }
+
   public static String time(Duration time) {
     double seconds = (double) time.toNanos() / 1e9;
     if (seconds >= 60) {

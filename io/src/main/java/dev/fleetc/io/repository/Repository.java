@@ -115,6 +115,7 @@ public final class Repository {
           "",
           List.of(),
           List.of(),
+          "",
           settings,
           List.of(),
           new ModelVersion.Problem(code, message));
@@ -245,9 +246,28 @@ public final class Repository {
         version.files().get(0),
         calibration.isEmpty() ? warmupRequests(home, version.files().get(0)) : calibration,
         samples(home, version, EVALUATION, notes),
+        rangesFile(home, version, model.settings.ranges()),
         model.settings,
         notes,
         null);
+  }
+
+  /** One in the version's folder takes precedence. */
+  private static String rangesFile(Folder home, Version version, String name) {
+    Optional<String> own =
+        version
+            .folder()
+            .filter(
+                folder ->
+                    folder
+                        .tree()
+                        .anyMatch(
+                            f ->
+                                f.files().stream()
+                                    .map(f::pathOf)
+                                    .anyMatch(folder.pathOf(name)::equals)))
+            .map(folder -> folder.pathOf(name));
+    return name.isEmpty() ? "" : own.orElse(home.pathOf(name));
   }
 
   private static List<String> warmupRequests(Folder home, String modelFile) {

@@ -4,16 +4,21 @@ import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Maps;
 import com.google.common.collect.Sets;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.quantize.Method;
+import dev.fleetc.compiler.quantize.calibrate.RangeMethod;
 import java.math.BigInteger;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** The settings that one source gives, checked, under the names of {@link Settings}' components. */
@@ -21,10 +26,11 @@ public record Layer(Map<String, Object> values) {
   public static final Layer EMPTY = new Layer(Map.of());
 
   private static final String QUANTIZATION = "quantization";
-  private static final List<String> CALIBRATIONS =
-      List.of("auto", "min-max", "average-min-max", "percentile", "entropy", "mse");
-  private static final List<String> METHODS =
-      Stream.concat(Stream.of(Settings.Spec.NONE), Variant.names().stream().skip(1)).toList();
+  private static final List<String> GRANULARITIES =
+      Stream.concat(
+              Stream.of(Settings.Spec.PER_TENSOR, Settings.Spec.PER_CHANNEL),
+              IntStream.of(16, 32, 64, 128, 256).mapToObj(size -> Settings.Spec.BLOCK + size))
+          .toList();
 
   private static final Map<String, Function<YamlValue, Object>> KEYS =
       ImmutableMap.of(
@@ -38,8 +44,9 @@ public record Layer(Map<String, Object> values) {
 
   private static final Map<String, Function<YamlValue, Object>> QUANTIZATION_KEYS =
       ImmutableMap.of(
-          "calibration", value -> Names.choose("calibration method", value.text(), CALIBRATIONS),
-          "ranges", YamlValue::text,
+          "calibration",
+              value -> Names.choose("calibration method", value.text(), RangeMethod.names()),
+          "ranges", Layer::pathBelow,
           "min_sqnr_db", YamlValue::number,
           "max_top1_drop", Layer::percentage,
           "specs", value -> value.items().stream().map(Layer::spec).toList());
@@ -145,17 +152,35 @@ public record Layer(Map<String, Object> values) {
     return value.number();
   }
 
-  private static Settings.Spec spec(YamlValue item) {
-    Map<String, YamlValue> fields = item.fields(List.of("match", "method"));
-    if (fields.size() < 2) {
-      throw item.error("each of `specs` needs `match` and `method`");
+  private static String pathBelow(YamlValue value) {
+    String path = com.google.common.io.Files.simplifyPath(value.text().strip().replace('\\', '/'));
+    if (path.matches("(?s)/.*|\\.\\.?(/.*)?")) {
+      throw value.mustBe("the path of a file below the model's folder");
     }
+    return path;
+  }
+
+  private static Settings.Spec spec(YamlValue item) {
+    Map<String, YamlValue> fields =
+        item.fields(List.of("match", "method", "granularity", "calibration", "variant"));
+    if (!fields.containsKey("match")
+        || Stream.of("method", "granularity", "calibration").noneMatch(fields::containsKey)) {
+      throw item.error(
+          "each of `specs` needs `match`, and `method`, `granularity` or `calibration`");
+    }
+    BiFunction<String, List<String>, String> word =
+        (key, known) ->
+            Optional.ofNullable(fields.get(key))
+                .map(value -> value.check(() -> Names.choose(key, value.text(), known)))
+                .orElse(null);
     YamlValue match = fields.get("match");
-    YamlValue method = fields.get("method");
     try {
       return new Settings.Spec(
           Pattern.compile(match.text()).pattern(),
-          method.check(() -> Names.choose("method", method.text(), METHODS)));
+          word.apply("method", Method.names()),
+          word.apply("granularity", GRANULARITIES),
+          word.apply("calibration", RangeMethod.names()),
+          word.apply("variant", Variant.names().subList(1, Variant.names().size())));
     } catch (PatternSyntaxException e) {
       throw match.mustBe("a regular expression (" + e.getDescription() + ")");
     }

@@ -2,15 +2,16 @@ package dev.fleetc.io.settings;
 
 import com.google.common.base.Ascii;
 import com.google.common.base.Splitter;
+import com.google.common.collect.Maps;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.commons.text.similarity.LevenshteinDistance;
@@ -50,12 +51,21 @@ public final class Names {
   }
 
   public static String nearest(String typed, Collection<String> known) {
+    return nearest(typed, known, 1).get(0);
+  }
+
+  /** At most so many, the nearest first. */
+  public static List<String> nearest(String typed, Collection<String> known, int most) {
     String wanted = Ascii.truncate(plain(typed), 200, "");
-    return Collections.min(
-        known,
-        Comparator.comparing((String word) -> !plain(word).contains(wanted))
-            .thenComparing(
-                word -> LevenshteinDistance.getDefaultInstance().apply(wanted, plain(word))));
+    Map<String, Integer> distances =
+        Maps.toMap(
+            known, word -> LevenshteinDistance.getDefaultInstance().apply(wanted, plain(word)));
+    return distances.keySet().stream()
+        .sorted(
+            Comparator.comparing((String word) -> !plain(word).contains(wanted))
+                .thenComparing(distances::get))
+        .limit(most)
+        .toList();
   }
 
   /** Checks target names, and expands {@code all}. */
@@ -78,13 +88,6 @@ public final class Names {
     return name.equals(HOST) || Targets.named(name).isPresent()
         ? Optional.empty()
         : Optional.of("the target " + name + " is not implemented in this release");
-  }
-
-  /** Why this release cannot build a variant, if it cannot. */
-  public static Optional<String> missingVariant(String name) {
-    return Variant.named(name).isImplemented()
-        ? Optional.empty()
-        : Optional.of("the variant " + name + " is not implemented in this release");
   }
 
   private static List<String> chooseAll(String kind, List<String> typed, List<String> known) {

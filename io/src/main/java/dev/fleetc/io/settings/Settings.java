@@ -1,11 +1,15 @@
 package dev.fleetc.io.settings;
 
+import dev.fleetc.compiler.quantize.Method;
+import dev.fleetc.compiler.quantize.Policy;
+import dev.fleetc.compiler.quantize.calibrate.RangeMethod;
 import dev.fleetc.io.output.Json;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
+import java.util.regex.Pattern;
 
 /**
  * One model's settings, after all layers are merged.
@@ -15,7 +19,7 @@ import java.util.Optional;
  * @param tags those of a SavedModel's graph; empty for the one that serves
  * @param versions {@link #LATEST}, {@link #ALL}, or names of versions
  * @param ranges a path below the model's folder, or empty
- * @param maxTop1Drop null unless it is given
+ * @param minSqnrDb null unless it is given
  */
 public record Settings(
     Map<String, List<String>> inputs,
@@ -27,14 +31,41 @@ public record Settings(
     boolean skip,
     String calibration,
     String ranges,
-    double minSqnrDb,
-    Double maxTop1Drop,
+    Double minSqnrDb,
+    double maxTop1Drop,
     List<Spec> specs) {
+  /**
+   * Choices for the functions whose name, or whose source node's, matches the expression. What is
+   * not given is null.
+   *
+   * @param variant the only one that it is for
+   */
+  public record Spec(
+      String match, String method, String granularity, String calibration, String variant) {
+    static final String PER_TENSOR = "per-tensor";
+    static final String PER_CHANNEL = "per-channel";
+    static final String BLOCK = "block-";
 
-  /** A method for the functions whose name, or whose source node's, matches the expression. */
-  public record Spec(String match, String method) {
-    public static final String NONE = "none";
+    Policy.Spec compile() {
+      return new Policy.Spec(
+          Pattern.compile(match),
+          Optional.ofNullable(method).map(Method::named),
+          Optional.ofNullable(granularity)
+              .map(
+                  word ->
+                      switch (word) {
+                        case PER_TENSOR -> Policy.Granularity.PER_TENSOR;
+                        case PER_CHANNEL -> Policy.Granularity.PER_CHANNEL;
+                        default ->
+                            new Policy.Granularity(
+                                false, Integer.parseInt(word.substring(BLOCK.length())));
+                      }),
+          Optional.ofNullable(calibration).map(RangeMethod::named));
+    }
   }
+
+  private static final double MIN_SQNR_DB = 20;
+  private static final double MIN_SQNR_DB_OF_INT4 = 10;
 
   public static final List<String> LATEST = List.of("latest");
   public static final List<String> ALL = List.of("all");
@@ -50,8 +81,8 @@ public record Settings(
           false,
           "auto",
           "",
-          20,
           null,
+          Policy.MAX_TOP1_DROP,
           List.of());
 
   /** Merges layers over the defaults. A later one wins, key by key. */
@@ -66,27 +97,31 @@ public record Settings(
     List<Object> relevant = new ArrayList<>(List.of(inputs, outputs));
     relevant.addAll(tags);
     if (variant != Variant.ORIGINAL) {
-      relevant.addAll(Arrays.asList(calibration, ranges, minSqnrDb, maxTop1Drop, specs));
+      relevant.addAll(
+          List.of(calibration, ranges, minSqnrDbOf(variant), maxTop1Drop, specsOf(variant)));
     }
     return Json.text(relevant);
   }
 
-  /** What these settings ask of the quantizer that this release cannot do. */
-  public Optional<String> missingQuantization() {
-    List<String> missing = new ArrayList<>();
-    if (!List.of("auto", "min-max").contains(calibration)) {
-      missing.add("the calibration method " + calibration);
-    }
-    if (!ranges.isEmpty()) {
-      missing.add("quantization.ranges");
-    }
-    if (maxTop1Drop != null) {
-      missing.add("quantization.max_top1_drop");
-    }
-    specs.stream()
-        .map(Spec::method)
-        .filter(method -> !method.equals(Spec.NONE) && !Variant.named(method).isImplemented())
-        .forEach(method -> missing.add("the method " + method + " in quantization.specs"));
-    return missing.stream().findFirst().map(what -> what + " is not implemented in this release");
+  /** What these settings ask of a quantized variant. The known ranges are those of their file. */
+  public Policy policy(Variant variant, List<Policy.KnownRange> known) {
+    return new Policy(
+        Method.named(variant.toString()),
+        RangeMethod.named(calibration),
+        minSqnrDbOf(variant),
+        maxTop1Drop,
+        specsOf(variant).stream().map(Spec::compile).toList(),
+        known);
+  }
+
+  private double minSqnrDbOf(Variant variant) {
+    return Objects.requireNonNullElse(
+        minSqnrDb, variant == Variant.INT4_WEIGHTS ? MIN_SQNR_DB_OF_INT4 : MIN_SQNR_DB);
+  }
+
+  private List<Spec> specsOf(Variant variant) {
+    return specs.stream()
+        .filter(spec -> spec.variant == null || spec.variant.equals(variant.toString()))
+        .toList();
   }
 }

@@ -6,17 +6,11 @@ import java.util.Locale;
 
 /** The precisions in which a model can be asked for. */
 public enum Variant {
-  ORIGINAL(true),
-  INT8(true),
-  INT8_DYNAMIC(false),
-  INT8_WEIGHTS(false),
-  INT4_WEIGHTS(false);
-
-  private final boolean implemented;
-
-  Variant(boolean implemented) {
-    this.implemented = implemented;
-  }
+  ORIGINAL,
+  INT8,
+  INT8_DYNAMIC,
+  INT8_WEIGHTS,
+  INT4_WEIGHTS;
 
   public static List<String> names() {
     return Arrays.stream(values()).map(Variant::toString).toList();
@@ -24,10 +18,6 @@ public enum Variant {
 
   public static Variant named(String name) {
     return values()[names().indexOf(name)];
-  }
-
-  public boolean isImplemented() {
-    return implemented;
   }
 
   @Override

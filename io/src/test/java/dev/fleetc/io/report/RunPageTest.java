@@ -33,7 +33,7 @@ class RunPageTest {
             new Summary.Functions(0, 0, 0, 0),
             List.of(new Summary.Remark(NAME, "1", NAME)));
 
-    assertThat(RunPage.render(summary, rows))
+    assertThat(RunPage.render(summary, rows, rows))
         .doesNotContain("<script>alert", "http")
         .contains(
             "&lt;script&gt;alert(&quot;a&amp;b&quot;)",
@@ -50,5 +50,19 @@ class RunPageTest {
     ArtifactRow.TABLE.write(file, rows.stream());
 
     assertThat(ArtifactRow.TABLE.read(file)).isEqualTo(rows);
+  }
+
+  @Test
+  void changesAreWhatWasBuiltOrLost() {
+    ArtifactRow before = row(ArtifactRow.UNCHANGED, 30.0);
+
+    assertThat(Changes.between(List.of(before), List.of(before))).isEmpty();
+    assertThat(
+            Changes.between(
+                List.of(before),
+                List.of(row(ArtifactRow.BUILT, 25.0), row(ArtifactRow.FAILED, null))))
+        .extracting(
+            change -> change.kind() + " " + change.figure(row -> Units.decibels(row.sqnrDb())))
+        .containsExactly("now failed ", "rebuilt 30.0 dB → 25.0 dB");
   }
 }

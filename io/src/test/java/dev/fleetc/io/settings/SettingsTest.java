@@ -6,6 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.quantize.Method;
+import dev.fleetc.compiler.quantize.Policy;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
@@ -44,9 +46,9 @@ class SettingsTest {
           true,
           "min-max",
           "ranges.pbtxt",
-          25,
+          25.0,
           0.5,
-          List.of(new Settings.Spec("head/.*", "none")));
+          List.of(new Settings.Spec("head/.*", "none", null, null, null)));
 
   private static Layer layer(String yaml) {
     return Layer.parse("fleetc.yaml", yaml.getBytes(UTF_8));
@@ -115,7 +117,9 @@ class SettingsTest {
           inputs: {x: 3}                      | a list of sizes
           versions: [latest, 2]               | latest, all, or a list of numbers
           quantization: {specs: [{match: "(", method: none}]} | a regular expression
-          quantization: {specs: [{match: a}]} | needs `match` and `method`
+          quantization: {specs: [{match: a}]} | needs `match`, and `method`
+          quantization: {specs: [{match: a, granularity: block-33}]} | the nearest is `block-32`
+          quantization: {ranges: a/../../b}   | a file below the model's folder
           targets: [arm64                     | not YAML
           skip: no\\nversions:\u00a0all\\nx: y | the file holds a no-break space
           &a {<<: *a}                         | must be a mapping
@@ -177,5 +181,17 @@ class SettingsTest {
   })
   void globsMatchWholeNames(String glob, String name, boolean matches) {
     assertThat(new Glob(glob).matches(name)).isEqualTo(matches);
+  }
+
+  @Test
+  void eachVariantHasItsGateAndItsSpecs() {
+    Settings settings =
+        settings(
+            "quantization: {specs: [{match: a, granularity: Block_64, variant: int4-weights}]}");
+
+    assertThat(settings.policy(Variant.INT8, List.of())).isEqualTo(Policy.of(Method.STATIC, 20));
+    Policy nibbles = settings.policy(Variant.INT4_WEIGHTS, List.of());
+    assertThat(nibbles.minSqnrDb()).isEqualTo(10);
+    assertThat(nibbles.specs().get(0).granularity()).contains(new Policy.Granularity(false, 64));
   }
 }

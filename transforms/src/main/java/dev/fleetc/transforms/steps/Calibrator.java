@@ -1,16 +1,13 @@
 package dev.fleetc.transforms.steps;
 
-import com.google.common.collect.Lists;
-import com.google.common.collect.Streams;
+import com.google.protobuf.ByteString;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.quantize.Calibration;
 import dev.fleetc.compiler.quantize.Engine;
-import dev.fleetc.compiler.quantize.Ranges;
-import dev.fleetc.compiler.quantize.SampleCount;
 import dev.fleetc.compiler.quantize.Samples;
+import dev.fleetc.compiler.quantize.Statistics;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Shard;
-import dev.fleetc.transforms.records.Statistics;
 import java.util.Comparator;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -36,18 +33,14 @@ public final class Calibrator {
             Progress.current().working("calibrating", Jobs.name(job));
           }
           Model probe = ModelStore.get(build.cache(), job.getLifted());
-          List<Long> counts = job.getSampleCountsList();
-          long calls = counts.stream().mapToLong(Long::longValue).sum();
+          Model model = ModelStore.get(build.cache(), job.getOptimized());
           Samples samples =
-              new SampleSet(
-                      build, Jobs.version(job.getSource()).calibration(), probe.main(), scratch)
-                  .range(
-                      counts,
-                      calls * shard.getIndex() / job.getShards(),
-                      calls * (shard.getIndex() + 1) / job.getShards());
+              SampleRoles.of(build, job, model, scratch)
+                  .fitting()
+                  .shard(shard.getIndex(), job.getShards());
           try (Engine.Session session = new HostEngine(job, ledger, scratch).open(probe)) {
             return job.toBuilder()
-                .setStatistics(statistics(Calibration.measure(session, samples)))
+                .setStatistics(bytes(Calibration.measure(session, samples)))
                 .build();
           }
         });
@@ -61,25 +54,16 @@ public final class Calibrator {
           .min(Comparator.comparing(job -> job.getCause().getMessage()))
           .orElseThrow();
     }
-    return a.toBuilder()
-        .setStatistics(statistics(ranges(a.getStatistics()).merge(ranges(b.getStatistics()))))
-        .build();
+    return a.toBuilder().setStatistics(bytes(statistics(a).merge(statistics(b)))).build();
   }
 
-  static Ranges ranges(Statistics seen) {
-    return new Ranges(
-        Streams.zip(seen.getMinimaList().stream(), seen.getMaximaList().stream(), Ranges.Range::new)
-            .toList(),
-        new SampleCount(seen.getUsed(), seen.getLeftOut(), seen.getLeftOutNamesList()));
+  static Statistics statistics(Job job) {
+    return job.getStatistics().isEmpty()
+        ? Statistics.EMPTY
+        : Statistics.fromBytes(job.getStatistics().toByteArray());
   }
 
-  private static Statistics statistics(Ranges ranges) {
-    return Statistics.newBuilder()
-        .addAllMinima(Lists.transform(ranges.tensors(), Ranges.Range::min))
-        .addAllMaxima(Lists.transform(ranges.tensors(), Ranges.Range::max))
-        .setUsed(ranges.samples().used())
-        .setLeftOut(ranges.samples().leftOut())
-        .addAllLeftOutNames(ranges.samples().leftOutNames())
-        .build();
+  private static ByteString bytes(Statistics statistics) {
+    return ByteString.copyFrom(statistics.toBytes());
   }
 }

@@ -18,6 +18,7 @@ import java.util.Optional;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** Digests of one version's inputs as they are now. Each file is read at most once. */
 final class Fingerprints {
@@ -70,7 +71,12 @@ final class Fingerprints {
         variant == Variant.ORIGINAL
             ? ""
             : Digests.ofParts(
-                List.of(samples(version.calibration()), samples(version.evaluation()))),
+                Stream.of(
+                        version.calibration(),
+                        version.evaluation(),
+                        Stream.of(version.ranges()).filter(name -> !name.isEmpty()).toList())
+                    .map(this::samples)
+                    .toList()),
         Digests.of(version.settings().affecting(variant)));
   }
 
@@ -84,7 +90,7 @@ final class Fingerprints {
     if (!now.settings().equals(then.settings())) {
       return Optional.of("the settings changed");
     }
-    return Optional.of("the samples changed")
+    return Optional.of("the samples or the ranges changed")
         .filter(unused -> !now.samples().equals(then.samples()));
   }
 

@@ -1,22 +1,32 @@
 package dev.fleetc.transforms.steps;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.quantize.Gate;
+import dev.fleetc.compiler.quantize.Method;
+import dev.fleetc.compiler.quantize.Policy;
 import dev.fleetc.compiler.quantize.Report;
 import dev.fleetc.io.output.Json;
 import dev.fleetc.io.output.Manifest;
+import dev.fleetc.io.output.QuantizationFile;
 import dev.fleetc.io.repository.ModelVersion;
-import dev.fleetc.io.tensorflow.WarmupRequests;
+import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.settings.Names;
+import dev.fleetc.io.settings.RangesFile;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Verdict;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 
-/** Quantizes a calibrated job as far as the accuracy gate allows. */
+/** Quantizes a job's variant as far as the accuracy gate allows. */
 public final class Gatekeeper {
+  private static final int SUGGESTIONS = 3;
+
   private Gatekeeper() {}
 
   public static Job run(Build build, Job job, Ledger ledger) {
@@ -24,42 +34,56 @@ public final class Gatekeeper {
         job,
         scratch -> {
           Progress.current().working("quantizing", Jobs.name(job));
-          ModelVersion version = Jobs.version(job.getSource());
           Model model = ModelStore.get(build.cache(), job.getOptimized());
-          boolean apart = !version.evaluation().isEmpty();
-          List<String> files = apart ? version.evaluation() : version.calibration();
-          Specs specs = Specs.apply(version.settings().specs(), model);
+          SampleRoles samples = SampleRoles.of(build, job, model, scratch);
           Gate.Result result =
               Gate.run(
                   model,
-                  Calibrator.ranges(job.getStatistics()),
-                  new SampleSet(build, files, model.main(), scratch).all(),
-                  new HostEngine(job, ledger, scratch),
-                  version.settings().minSqnrDb(),
-                  specs.keptInFloat()::contains);
-          Report report = result.report();
-          List<String> warnings = warnings(report);
-          warnings.addAll(specs.warnings());
+                  policy(build, job),
+                  new Gate.Evidence(
+                      Calibrator.statistics(job), samples.fitting(), samples.judging()),
+                  new HostEngine(job, ledger, scratch));
+          List<String> warnings = warnings(job.getVariant(), result);
+          Verdict.Builder verdict =
+              Verdict.newBuilder()
+                  .setAccuracyJson(Json.text(accuracy(result.report(), samples.origin(), warnings)))
+                  .setReport(
+                      build
+                          .cache()
+                          .put(ByteBuffer.wrap(Json.bytes(QuantizationFile.of(result.report())))));
+          if (!result.ranges().isEmpty()) {
+            verdict.setRanges(build.cache().put(UTF_8.encode(RangesFile.print(result.ranges()))));
+          }
           Job.Builder next =
               job.toBuilder()
+                  .clearOptimized()
                   .clearShards()
                   .clearSampleCounts()
                   .clearStatistics()
                   .addAllWarnings(warnings)
-                  .setVerdict(
-                      verdict(
-                          report,
-                          apart
-                              ? "evaluation/"
-                              : files.get(0).endsWith(WarmupRequests.PATH)
-                                  ? WarmupRequests.PATH
-                                  : "calibration/",
-                          warnings));
+                  .setVerdict(verdict);
           return Importer.finish(build, next, result.model(), result.model());
         });
   }
 
-  private static Verdict verdict(Report report, String samples, List<String> warnings) {
+  static Policy policy(Build build, Job job) {
+    ModelVersion version = Jobs.version(job.getSource());
+    Policy policy = version.settings().policy(Jobs.variant(job), List.of());
+    String file = version.ranges();
+    if (file.isEmpty() || !policy.wantsRanges()) {
+      return policy;
+    }
+    byte[] text =
+        build
+            .repository()
+            .root()
+            .resolve(file)
+            .readBytes()
+            .orElseThrow(() -> Repository.missing(file));
+    return policy.with(policy.specs(), RangesFile.parse(file, text));
+  }
+
+  private static Manifest.Accuracy accuracy(Report report, String origin, List<String> warnings) {
     Map<String, Double> decibels = new LinkedHashMap<>();
     List<String> notes = new ArrayList<>(warnings);
     for (Report.Output output : report.outputs()) {
@@ -70,21 +94,18 @@ public final class Gatekeeper {
             "the samples do not exercise the output '" + output.name() + "', so it was not judged");
       }
     }
-    String judgedOn = report.evaluation().used() + " calls of " + samples;
-    Verdict.Builder verdict =
-        Verdict.newBuilder()
-            .setQuantizedMacFraction(report.quantizedMacFraction())
-            .setIntegerMacFraction(report.integerMacFraction())
-            .setAccuracyJson(
-                Json.text(new Manifest.Accuracy(judgedOn, report.minSqnrDb(), decibels, notes)));
-    report.contractions().stream()
-        .filter(contraction -> !contraction.reason().isEmpty())
-        .forEach(
-            contraction -> verdict.putFloatReasons(contraction.source(), contraction.reason()));
-    return verdict.build();
+    long calls = report.evaluation().used();
+    return new Manifest.Accuracy(
+        decibels.isEmpty() ? Manifest.Accuracy.NOT_EVALUATED : Manifest.Accuracy.PASSED,
+        calls == 0 ? "no samples" : calls + (calls == 1 ? " call " : " calls ") + origin,
+        report.minSqnrDb(),
+        decibels,
+        report.top1(),
+        notes);
   }
 
-  private static List<String> warnings(Report report) {
+  private static List<String> warnings(String variant, Gate.Result result) {
+    Report report = result.report();
     List<String> warnings = new ArrayList<>();
     Stream.of(report.calibration(), report.evaluation())
         .filter(count -> count.leftOut() > 0)
@@ -97,11 +118,34 @@ public final class Gatekeeper {
         .distinct()
         .forEach(warnings::add);
     if (report.outputs().stream().noneMatch(Report.Output::judged)) {
-      warnings.add("int8 was not evaluated: the model has no float output with a signal");
+      warnings.add(
+          variant
+              + " was not evaluated: "
+              + (report.evaluation().used() == 0
+                  ? "there are no samples to judge it by"
+                  : "the model has no float output with a signal"));
     }
-    if (report.quantizedMacFraction() == 0) {
-      warnings.add("int8 keeps every function in float; report.html gives the reasons");
+    if (report.layers().stream().allMatch(row -> Method.named(row.method()) == Method.FLOAT)) {
+      warnings.add(variant + " keeps every function in float; report.html gives the reasons");
     }
+    warnings.addAll(
+        unmatched(result.specs(), "the spec `%s` matches no product, convolution or embedding"));
+    warnings.addAll(
+        unmatched(result.knownRanges(), "the known range `%s` matches no input of a layer"));
     return warnings;
+  }
+
+  private static List<String> unmatched(Gate.Unmatched unmatched, String complaint) {
+    return unmatched.written().stream()
+        .map(
+            text ->
+                complaint.replace("%s", text)
+                    + (unmatched.names().isEmpty()
+                        ? ""
+                        : "; the nearest are `"
+                            + String.join(
+                                "`, `", Names.nearest(text, unmatched.names(), SUGGESTIONS))
+                            + "`"))
+        .toList();
   }
 }

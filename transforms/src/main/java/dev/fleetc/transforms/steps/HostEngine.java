@@ -22,7 +22,7 @@ record HostEngine(Job job, Ledger ledger, Path scratch) implements Engine {
   public Session load(Model flat) throws IOException {
     Model lifted = Lifter.lift(flat);
     Target host = Targets.host();
-    ledger.use(job, host, "gate", lifted, Calls.describe(lifted, host, Map.of(), Map.of()));
+    ledger.use(job, host, "gate", lifted, Calls.describe(lifted, host, Map.of(), List.of()));
     return open(lifted);
   }
 
@@ -35,8 +35,15 @@ record HostEngine(Job job, Ledger ledger, Path scratch) implements Engine {
         ledger
             .backendFor(lifted, host)
             .linkShared(lifted, name, Files.createTempDirectory(scratch, "host"));
-    NativeModel model = NativeModel.open(library);
     return new Session() {
+      private NativeModel model = NativeModel.open(library);
+
+      @Override
+      public void reset() {
+        model.close();
+        model = NativeModel.open(library);
+      }
+
       @Override
       public List<Tensor> run(List<Tensor> inputs) {
         return model.run(inputs);

@@ -3,6 +3,8 @@ package dev.fleetc.transforms.steps;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.collect.Maps;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
@@ -11,6 +13,7 @@ import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.pass.Passes;
 import dev.fleetc.compiler.quantize.Calibration;
+import dev.fleetc.compiler.quantize.Gate;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import dev.fleetc.io.importer.Importers;
@@ -145,7 +148,7 @@ public final class Importer {
                 ? finish(build, next, optimized, imported)
                 : quantized
                     ? Jobs.skipped(job, planner.comesQuantized(job).orElseThrow())
-                    : forCalibration(next, optimized, scratch));
+                    : forGate(next, optimized, scratch));
       } catch (RuntimeException e) {
         prepared.add(Jobs.failed(job, Guard.explain(version.file(), e)));
       }
@@ -162,29 +165,37 @@ public final class Importer {
     return job.build();
   }
 
-  private Job forCalibration(Job.Builder job, Model optimized, Path scratch) throws IOException {
+  private Job forGate(Job.Builder job, Model optimized, Path scratch) throws IOException {
+    SampleSet samples = new SampleSet(build, version.calibration(), optimized.main(), scratch);
+    Optional<String> shortage = samples.shortage();
+    boolean rangeless = Jobs.variant(job.build()) == Variant.INT8 && version.ranges().isEmpty();
     Optional<String> needless =
-        Calibration.reasonToSkip(optimized).map(why -> job.getVariant() + ": " + why);
+        Gate.reasonToSkip(optimized)
+            .or(() -> shortage.filter(why -> rangeless))
+            .map(why -> job.getVariant() + ": " + why);
     if (needless.isPresent()) {
       if (sideFiles.isEmpty()) {
         build.cache().putResult(planner.skipKey(job.build()), needless.get().getBytes(UTF_8));
       }
       return Jobs.skipped(job.build(), needless.get());
     }
-    SampleSet samples = new SampleSet(build, version.calibration(), optimized.main(), scratch);
-    Optional<String> shortage = samples.shortage();
-    if (shortage.isPresent()) {
-      return Jobs.skipped(job.build(), job.getVariant() + ": " + shortage.get());
-    }
-    List<Long> counts = samples.counts();
+    List<Long> counts = shortage.isPresent() ? List.of() : samples.counts();
     long calls = counts.stream().mapToLong(Long::longValue).sum();
+    job.addAllSampleCounts(counts).setOptimized(ModelStore.put(build.cache(), optimized));
+    if (calls == 0 && rangeless) {
+      throw ModelException.of(
+          ErrorCode.INVALID_SAMPLES, "the files in calibration/ hold no sample");
+    }
+    if (calls == 0
+        || !Gatekeeper.policy(build, job.build()).wantsRanges()
+        || !Calibration.suits(optimized)) {
+      return job.build();
+    }
     Model probe = Lifter.lift(Calibration.probe(optimized));
     Target host = Targets.host();
     ledger.use(
-        job.build(), host, "calibration", probe, Calls.describe(probe, host, Map.of(), Map.of()));
-    return job.addAllSampleCounts(counts)
-        .setShards((int) Math.max(1, Math.min(MAX_SHARDS, calls / LEAST_CALLS_IN_SHARD)))
-        .setOptimized(ModelStore.put(build.cache(), optimized))
+        job.build(), host, "calibration", probe, Calls.describe(probe, host, Map.of(), List.of()));
+    return job.setShards((int) Math.max(1, Math.min(MAX_SHARDS, calls / LEAST_CALLS_IN_SHARD)))
         .setLifted(ModelStore.put(build.cache(), probe))
         .build();
   }

@@ -36,6 +36,11 @@ public final class Jobs {
     return job.getShards() > 0;
   }
 
+  /** Whether the job is a quantized variant that has yet to be made. */
+  public static boolean needsGate(Job job) {
+    return !job.getOptimized().isEmpty();
+  }
+
   /** The same job once for each of its targets. */
   public static List<Job> perTarget(Job job) {
     return job.getOrdersList().stream()

@@ -1,5 +1,6 @@
 package dev.fleetc.transforms.steps;
 
+import com.google.protobuf.ByteString;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Dim;
@@ -8,6 +9,8 @@ import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.link.ArtifactName;
+import dev.fleetc.compiler.quantize.Method;
+import dev.fleetc.compiler.quantize.Report;
 import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import dev.fleetc.io.output.Json;
@@ -15,6 +18,7 @@ import dev.fleetc.io.output.Manifest;
 import dev.fleetc.io.output.Manifest.FunctionCall;
 import dev.fleetc.io.output.Manifest.Provenance;
 import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.output.QuantizationFile;
 import dev.fleetc.io.repository.ModelVersion;
 import dev.fleetc.io.store.Location;
 import dev.fleetc.transforms.records.Job;
@@ -59,11 +63,13 @@ public final class Linker {
                   .map(trial -> Interpreter.bind(lifted.main().graph(), trial.inputs()))
                   .findFirst()
                   .orElse(Map.of());
+          List<Path> files = new ArrayList<>(gateFiles(build, job, scratch));
+          Optional<Report> report = QuantizationFile.in(Location.of(scratch));
           List<FunctionCall> calls =
-              Calls.describe(lifted, target, sizes, job.getVerdict().getFloatReasonsMap());
+              Calls.describe(lifted, target, sizes, report.map(Report::layers).orElse(List.of()));
           ledger.use(job, target, "artifact", lifted, calls);
 
-          List<Path> files = ledger.backendFor(lifted, target).link(lifted, name, scratch);
+          files.addAll(ledger.backendFor(lifted, target).link(lifted, name, scratch));
           Path library = scratch.resolve(name.sharedLibrary());
           String verification = verify(build, job, library, trials);
           SortedMap<String, String> digests = new TreeMap<>();
@@ -86,8 +92,12 @@ public final class Linker {
                   lifted.signatures().stream().map(Linker::describe).toList(),
                   digests,
                   Files.size(library),
-                  job.hasVerdict() ? verdict.getQuantizedMacFraction() : Calls.integerShare(calls),
-                  job.hasVerdict() ? verdict.getIntegerMacFraction() : Calls.integerShare(calls),
+                  report
+                      .map(Report::quantizedMacFraction)
+                      .orElseGet(() -> Calls.share(calls, method -> true)),
+                  report
+                      .map(Report::integerMacFraction)
+                      .orElseGet(() -> Calls.share(calls, Method::isInteger)),
                   provenance,
                   verification,
                   job.hasVerdict()
@@ -98,6 +108,24 @@ public final class Linker {
           build.staged(job, OutputLayout.MANIFEST).write(Json.bytes(manifest));
           return job.toBuilder().clearVerdict().setStatus(Status.BUILT).build();
         });
+  }
+
+  /** Writes what the gate left in the cache into the folder. */
+  private static List<Path> gateFiles(Build build, Job job, Path folder) throws IOException {
+    Map<String, String> blobs =
+        Map.of(
+            QuantizationFile.NAME,
+            job.getVerdict().getReport(),
+            QuantizationFile.RANGES,
+            job.getVerdict().getRanges());
+    List<Path> files = new ArrayList<>();
+    for (Map.Entry<String, String> blob : blobs.entrySet()) {
+      if (!blob.getValue().isEmpty()) {
+        byte[] bytes = ByteString.copyFrom(build.cache().get(blob.getValue())).toByteArray();
+        files.add(Files.write(folder.resolve(blob.getKey()), bytes));
+      }
+    }
+    return files;
   }
 
   private static String verify(Build build, Job job, Path file, List<Trial> trials)

@@ -64,7 +64,7 @@ public final class Planner {
 
   /** The key under which the cache remembers that a model has no such variant. */
   String skipKey(Job job) {
-    return "skip " + Json.text(fingerprints.of(Jobs.variant(job), List.of()));
+    return "skip " + job.getVariant() + Json.text(fingerprints.of(Jobs.variant(job), List.of()));
   }
 
   /** The job for a model that lacks these signatures, which a strict build does not accept. */
@@ -98,7 +98,6 @@ public final class Planner {
     }
     Optional<String> obstacle =
         Names.missingTarget(target)
-            .or(() -> Names.missingVariant(job.getVariant()))
             .or(
                 () ->
                     Jobs.variant(job) == Variant.ORIGINAL
@@ -139,16 +138,16 @@ public final class Planner {
   }
 
   private Optional<String> whyNotQuantized(Job job) {
+    boolean uncalibrated =
+        Jobs.variant(job) == Variant.INT8
+            && version.calibration().isEmpty()
+            && version.ranges().isEmpty();
     return comesQuantized(job)
         .or(
             () ->
-                version.settings().missingQuantization().map(why -> job.getVariant() + ": " + why))
-        .or(
-            () ->
-                version.calibration().isEmpty()
-                    ? Optional.of(
-                        job.getVariant() + " needs samples in calibration/, and there are none")
-                    : build.cache().result(skipKey(job)).map(bytes -> new String(bytes, UTF_8)));
+                Optional.of("int8 needs samples in calibration/, or quantization.ranges")
+                    .filter(why -> uncalibrated))
+        .or(() -> build.cache().result(skipKey(job)).map(bytes -> new String(bytes, UTF_8)));
   }
 
   private Optional<String> whyBuild(Optional<Manifest> published, Location folder) {

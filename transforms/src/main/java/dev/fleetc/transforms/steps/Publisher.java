@@ -2,12 +2,14 @@ package dev.fleetc.transforms.steps;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.base.Suppliers;
 import com.google.common.collect.Lists;
 import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.Current;
 import dev.fleetc.io.output.Json;
 import dev.fleetc.io.output.Manifest;
 import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.output.QuantizationFile;
 import dev.fleetc.io.output.Summary;
 import dev.fleetc.io.report.ModelPage;
 import dev.fleetc.io.repository.ModelVersion;
@@ -99,7 +101,9 @@ public final class Publisher {
                 manifest.version(), manifest.target(), manifest.variant(), digest, stale));
         byVersion
             .computeIfAbsent(manifest.version(), unused -> new ArrayList<>())
-            .add(new ModelPage.Artifact(manifest, stale));
+            .add(
+                new ModelPage.Artifact(
+                    manifest, stale, Suppliers.memoize(() -> QuantizationFile.in(file.parent()))));
       }
     }
     byVersion.forEach(

@@ -7,19 +7,23 @@ import com.google.common.collect.Streams;
 import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.FunctionRow;
 import dev.fleetc.io.output.Json;
+import dev.fleetc.io.output.Manifest;
 import dev.fleetc.io.output.Manifest.FunctionCall;
 import dev.fleetc.io.output.OutputLayout;
 import dev.fleetc.io.output.Summary;
 import dev.fleetc.io.report.RunPage;
 import dev.fleetc.io.settings.Settings;
+import dev.fleetc.io.store.StoreException;
 import dev.fleetc.transforms.records.BuildRequest;
 import dev.fleetc.transforms.records.Receipt;
 import dev.fleetc.transforms.records.Usage;
 import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.avro.AvroRuntimeException;
 
 /** Writes a run's reports from the receipts of all its steps, and {@code latest.json} last. */
 public final class Reporter {
@@ -71,11 +75,12 @@ public final class Reporter {
                 .toList());
 
     OutputLayout output = build.output();
+    List<ArtifactRow> before = rowsOfLatestRun(output);
     ArtifactRow.TABLE.write(output.artifactRows(run), rows.stream());
     FunctionRow.TABLE.write(
         output.functionRows(run),
         all.getUsagesList().stream().sorted(ORDER).flatMap(usage -> rows(run, usage, compiled)));
-    output.index(run).write(RunPage.render(summary, rows).getBytes(UTF_8));
+    output.index(run).write(RunPage.render(summary, rows, before).getBytes(UTF_8));
     build.staging().deleteFolder();
     output.summary(run).write(Json.bytes(summary));
     output.latest().write(Json.bytes(summary));
@@ -85,22 +90,46 @@ public final class Reporter {
     return Streams.zip(
         usage.getKeysList().stream(),
         usage.getCallsJsonList().stream().map(json -> Jobs.parse(json, FunctionCall.class)),
-        (key, call) ->
-            new FunctionRow(
-                run,
-                usage.getModel(),
-                usage.getVersion(),
-                usage.getTarget(),
-                usage.getVariant(),
-                usage.getPurpose(),
-                call.name(),
-                call.source(),
-                call.digest(),
-                call.precision(),
-                call.multiplyAdds(),
-                call.path(),
-                call.slow(),
-                call.note(),
-                compiled.contains(key)));
+        (key, call) -> row(run, usage, call, compiled.contains(key)));
+  }
+
+  private static FunctionRow row(String run, Usage usage, FunctionCall call, boolean compiled) {
+    Optional<Manifest.Rounding> rounding = Optional.ofNullable(call.rounding());
+    Optional<Manifest.Rounding> grid = rounding.filter(r -> r.inputScale() > 0);
+    return new FunctionRow(
+        run,
+        usage.getModel(),
+        usage.getVersion(),
+        usage.getTarget(),
+        usage.getVariant(),
+        usage.getPurpose(),
+        call.name(),
+        call.source(),
+        call.digest(),
+        call.precision(),
+        call.multiplyAdds(),
+        call.path(),
+        call.slow(),
+        call.note(),
+        compiled,
+        call.weightBytes(),
+        grid.map(Manifest.Rounding::inputScale).orElse(null),
+        grid.map(Manifest.Rounding::inputZeroPoint).orElse(null),
+        rounding.map(Manifest.Rounding::leastWeightScale).orElse(null),
+        rounding.map(Manifest.Rounding::greatestWeightScale).orElse(null),
+        rounding.map(Manifest.Rounding::sqnrDb).orElse(null));
+  }
+
+  /** The comparison is a courtesy, so an earlier run that is damaged or deleted counts as none. */
+  private static List<ArtifactRow> rowsOfLatestRun(OutputLayout output) {
+    try {
+      return Json.read(output.latest(), Summary.class)
+          .map(Summary::run)
+          .filter(OutputLayout::isRunName)
+          .map(run -> ArtifactRow.TABLE.read(output.artifactRows(run)))
+          .orElse(List.of());
+    } catch (StoreException | AvroRuntimeException e) {
+      return List.of();
+    }
   }
 }

@@ -6,6 +6,7 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.quantize.Samples;
 import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.samples.Call;
 import dev.fleetc.io.samples.CallFile;
 import dev.fleetc.io.samples.SampleFile;
 import dev.fleetc.io.store.Location;
@@ -50,31 +51,32 @@ final class SampleSet {
    * Why the samples cannot calibrate. Warm-up requests, which may not, are always the only file.
    */
   Optional<String> shortage() throws IOException {
+    if (files.isEmpty()) {
+      return Optional.empty();
+    }
     try (CallFile file = open(files.get(0))) {
       return file.shortage();
     }
   }
 
-  /** The calls from {@code from} up to {@code to}, counted through all files. */
-  Samples range(List<Long> counts, long from, long to) {
-    return visitor -> {
-      long start = 0;
-      for (int i = 0; i < files.size(); i++) {
-        long first = Math.max(0, from - start);
-        long end = Math.min(counts.get(i), to - start);
-        if (first < end) {
-          try (CallFile file = open(files.get(i))) {
-            file.read(
-                first, end, call -> visitor.accept(new Samples.Sample(call.name(), call.inputs())));
+  /** The calls of all files, numbered through, for what {@link #counts} gave. */
+  Samples all(List<Long> counts) {
+    return Samples.of(
+        counts.stream().mapToLong(Long::longValue).sum(),
+        (from, to, visitor) -> {
+          long start = 0;
+          for (int i = 0; i < counts.size(); i++) {
+            long first = Math.max(0, from - start);
+            long end = Math.min(counts.get(i), to - start);
+            if (first < end) {
+              long[] index = {start + first};
+              try (CallFile file = open(files.get(i))) {
+                file.read(first, end, call -> visitor.accept(sample(index[0]++, call)));
+              }
+            }
+            start += counts.get(i);
           }
-        }
-        start += counts.get(i);
-      }
-    };
-  }
-
-  Samples all() throws IOException {
-    return range(counts(), 0, Long.MAX_VALUE);
+        });
   }
 
   /** The first call of the first file, if there is one and it fits the signature. */
@@ -82,10 +84,7 @@ final class SampleSet {
     List<Samples.Sample> found = new ArrayList<>();
     for (String name : Iterables.limit(files, 1)) {
       try (CallFile file = open(name)) {
-        file.read(
-            0,
-            Math.min(1, file.count()),
-            call -> found.add(new Samples.Sample(call.name(), call.inputs())));
+        file.read(0, Math.min(1, file.count()), call -> found.add(sample(0, call)));
       } catch (ModelException e) {
         // Bad samples are the quantized variant's failure, not the original's.
         return Optional.empty();
@@ -103,5 +102,9 @@ final class SampleSet {
     return name.endsWith(WarmupRequests.PATH)
         ? new WarmupRequests(name, file, signature, inputs)
         : SampleFile.open(name, file, inputs);
+  }
+
+  private static Samples.Sample sample(long index, Call call) {
+    return new Samples.Sample(index, call.name(), call.inputs(), call.labels());
   }
 }

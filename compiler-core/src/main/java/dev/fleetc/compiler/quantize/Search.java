@@ -1,0 +1,120 @@
+package dev.fleetc.compiler.quantize;
+
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Tensor;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+
+/** Finds the techniques and the plan with which a variant meets the gate, giving up the least. */
+final class Search {
+  /** The work, in multiply-adds, that the trial of one technique may take. */
+  private static final double TRIAL_BUDGET = 1e11;
+
+  private static final int LEAST_TRIAL_SAMPLES = 4;
+
+  /** Each trial builds the model, so a large one with so much to spare tries no more. */
+  private static final double AMPLE_DB = 10;
+
+  private static final long MANY_WEIGHTS = 1 << 23;
+
+  private final Engine engine;
+  private final Judge judge;
+  private final Policy policy;
+  private final Workload workload;
+  private final List<Report.Trial> trials = new ArrayList<>();
+  private Scheme scheme;
+  private Map<Layer, Method> plan;
+  private Map<Simulation.Option, double[]> blame = Map.of();
+
+  Search(
+      Scheme plain,
+      Map<Layer, Method> plan,
+      Engine engine,
+      Judge judge,
+      Policy policy,
+      Workload workload) {
+    this.scheme = plain;
+    this.plan = plan;
+    this.engine = engine;
+    this.judge = judge;
+    this.policy = policy;
+    this.workload = workload;
+  }
+
+  List<Report.Trial> trials() {
+    return trials;
+  }
+
+  Findings run(LayerNames names) throws IOException {
+    long affordable = Math.max(LEAST_TRIAL_SAMPLES, (long) (TRIAL_BUDGET / workload.total()));
+    Samples some = judge.samples().spread(affordable);
+    Evaluation measured = tryTechniques(some);
+    if (some.count() < judge.samples().count()) {
+      measured = measure(scheme, judge.samples());
+    }
+    measured.count().requireSome("the accuracy gate");
+    Map<Layer, Choices.Choice> choices = scheme.facts().choices;
+    Retreat retreat = null;
+    while (!measured.meets(policy)) {
+      if (Retreat.steps(choices, plan).isEmpty()) {
+        throw failure(measured);
+      }
+      if (retreat == null) {
+        blame = new Simulation(scheme).measure(engine, judge, workload);
+        retreat = new Retreat(choices, blame, workload, policy);
+      }
+      plan = retreat.from(plan, measured);
+      measured = measure(scheme, judge.samples());
+    }
+    return new Findings(scheme, plan, blame, measured, judge.signalNames(), names, workload);
+  }
+
+  /** Adds each technique to those kept so far, and keeps it if the outputs get better. */
+  private Evaluation tryTechniques(Samples samples) throws IOException {
+    Evaluation best = measure(scheme, samples);
+    boolean large = plan.keySet().stream().mapToLong(l -> l.weights().count()).sum() > MANY_WEIGHTS;
+    for (Technique technique : Technique.values()) {
+      boolean ample = large && best.meets(policy) && best.worstDb() > policy.minSqnrDb() + AMPLE_DB;
+      if (ample
+          || best.judged().isEmpty()
+          || plan.keySet().stream().noneMatch(l -> scheme.affects(technique, l, plan.get(l)))) {
+        continue;
+      }
+      Scheme changed = scheme.with(technique);
+      Evaluation tried = measure(changed, samples);
+      double gain = 10 * StrictMath.log10(best.noise() / tried.noise());
+      trials.add(new Report.Trial(technique.toString(), gain, gain > 0));
+      if (gain > 0) {
+        scheme = changed;
+        best = tried;
+      }
+    }
+    return best;
+  }
+
+  private Evaluation measure(Scheme numbers, Samples samples) throws IOException {
+    try (Engine.Session variant = engine.load(Probes.model(Quantizer.quantize(numbers, plan)))) {
+      return judge.compare(variant, List.<Tensor[]>of(new Tensor[0]), samples).get(0);
+    }
+  }
+
+  private ModelException failure(Evaluation measured) {
+    String why =
+        measured.worstDb() < policy.minSqnrDb()
+            ? String.format(
+                Locale.ROOT,
+                "an output keeps %.1f dB of the %.1f required",
+                measured.worstDb(),
+                policy.minSqnrDb())
+            : "top-1 accuracy drops by more than max_top1_drop";
+    return ModelException.of(
+        ErrorCode.ACCURACY_GATE_FAILED,
+        "%s: %s, and all layers that quantization.specs does not pin are in float",
+        policy.method(),
+        why);
+  }
+}

@@ -1,0 +1,21 @@
+package dev.fleetc.io.output;
+
+import dev.fleetc.compiler.quantize.Report;
+import dev.fleetc.io.store.Location;
+import java.util.Optional;
+
+/** What a quantized artifact's {@code quantization.json} says. */
+public record QuantizationFile(int formatVersion, Report gate) {
+  public static final String NAME = "quantization.json";
+
+  /** The file beside it that has the ranges of its fixed grids. */
+  public static final String RANGES = "ranges.pbtxt";
+
+  public static QuantizationFile of(Report report) {
+    return new QuantizationFile(OutputLayout.FORMAT_VERSION, report);
+  }
+
+  public static Optional<Report> in(Location folder) {
+    return Json.read(folder.resolve(NAME), QuantizationFile.class).map(QuantizationFile::gate);
+  }
+}
