@@ -15,6 +15,8 @@ from typing import Any
 import keras
 import numpy as np
 import tensorflow as tf
+import tensorflow_dynamic  # noqa: F401
+import tensorflow_signals  # noqa: F401
 from tensorflow.core.framework import graph_debug_info_pb2
 from tensorflow_cases import Input, floats, ints, record, samples, specs, weights, write_calls
 from tensorflow_operations import CASES
@@ -74,6 +76,20 @@ def lookup_table(folder: Path) -> None:
     record(folder, [("serving_default", x) for x in samples([ids])])
 
 
+def vocabulary_file(folder: Path) -> None:
+    file = folder.parent / "pairs.txt"
+    file.write_bytes(b"7,0.5\r\n-3,1.5\r\n2,4\r\n")
+    read = tf.lookup.TextFileInitializer
+    values = tf.lookup.StaticHashTable(read(str(file), tf.int64, 0, tf.float32, 1, None, ","), -9.0)
+    numbers = read(str(file), tf.int64, 0, tf.int64, tf.lookup.TextFileIndex.LINE_NUMBER, None, ",")
+    lines = tf.lookup.StaticVocabularyTable(numbers, 5)
+    ids = ints(-3, 8, -20, dtype="int64")
+    functions = {"serving_default": lambda x: {"value": values[x], "line": lines[x]}}
+    save(folder, [values, lines], functions, ids)
+    record(folder, [("serving_default", x) for x in samples([ids])])
+    file.unlink()
+
+
 def sharded(folder: Path) -> None:
     """The policy cuts one variable into slices, over several files."""
     matrix = tf.Variable(weights(70, 3))
@@ -84,10 +100,10 @@ def sharded(folder: Path) -> None:
 
 
 def partly_supported(folder: Path) -> None:
-    def determinant(x: Any) -> Any:
-        return {"y": tf.linalg.det(x) + tf.linalg.cholesky(x)}
+    def exotic(x: Any) -> Any:
+        return {"y": tf.linalg.sqrtm(x) + tf.math.zeta(x, x)}
 
-    functions = {"serving_default": lambda x: {"y": x + 1}, "determinant": determinant}
+    functions = {"serving_default": lambda x: {"y": x + 1}, "exotic": exotic}
     save(folder, [], functions, floats(2, 2), save_debug_info=True)
     record(folder, [("serving_default", x) for x in samples([floats(2, 2)], 1)])
     file = folder / "debug/saved_model_debug_info.pb"
@@ -204,7 +220,7 @@ def keras_stateful(folder: Path) -> None:
 
 def main() -> None:
     keras.utils.set_random_seed(1)
-    saved = [shared_state, lookup_table, sharded, partly_supported, partitioned_v1]
+    saved = [shared_state, lookup_table, vocabulary_file, sharded, partly_supported, partitioned_v1]
     saved += [keras_images, keras_sequences, keras_stateful]
     with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(sys.argv[1], "w") as archive:
         for name, write in {**CASES, **{write.__name__: write for write in saved}}.items():
