@@ -13,6 +13,13 @@
   <dependencies>
     <dependency>
       <groupId>dev.fleetc</groupId>
+      <artifactId>io</artifactId>
+      <version>${project.version}</version>
+      <type>test-jar</type>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>dev.fleetc</groupId>
       <artifactId>pipeline</artifactId>
       <version>${project.version}</version>
       <scope>test</scope>

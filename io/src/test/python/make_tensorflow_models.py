@@ -112,6 +112,25 @@ def partly_supported(folder: Path) -> None:
     file.write_bytes(info.SerializeToString())
 
 
+def field(number: int, *parts: bytes) -> bytes:
+    """A protobuf field that holds a message or a text of less than 16 KiB."""
+    body = b"".join(parts)
+    return bytes([number << 3 | 2, len(body) & 127 | 128, len(body) >> 7]) + body
+
+
+def warmed_up(folder: Path) -> None:
+    matrix = tf.Variable(weights(8, 64))
+    save(folder, matrix, {"serving_default": lambda x: {"y": x @ matrix}}, floats(-1, 8))
+    record(folder, [("serving_default", x) for x in samples([floats(-1, 8)], 1)])
+    (folder / "assets.extra").mkdir()
+    rows = np.arange(128, dtype=np.float32).reshape(4, 4, 8) / 64
+    with tf.io.TFRecordWriter(str(folder / "assets.extra/tf_serving_warmup_requests")) as file:
+        for signature, x in zip([b"", b"serving_default", b"other", b""], rows, strict=True):
+            tensor = tf.make_tensor_proto(x).SerializeToString()
+            request = field(1, field(3, signature)), field(2, field(1, b"x0"), field(2, tensor))
+            file.write(field(6, field(1, *request)))
+
+
 def partitioned_v1(folder: Path) -> None:
     """As text, with two tag sets, a table, and a counter that one side of a Switch writes."""
     v1.disable_control_flow_v2()
@@ -221,7 +240,7 @@ def keras_stateful(folder: Path) -> None:
 def main() -> None:
     keras.utils.set_random_seed(1)
     saved = [shared_state, lookup_table, vocabulary_file, sharded, partly_supported, partitioned_v1]
-    saved += [keras_images, keras_sequences, keras_stateful]
+    saved += [keras_images, keras_sequences, keras_stateful, warmed_up]
     with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(sys.argv[1], "w") as archive:
         for name, write in {**CASES, **{write.__name__: write for write in saved}}.items():
             write(Path(scratch, name))

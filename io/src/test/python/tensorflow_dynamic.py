@@ -35,11 +35,12 @@ def sparse_tensors(x: Any, ids: Any) -> Results:
     ]
 
 
-@case(floats(1, -6, -9, 1))
+@case(floats(1, -5, -7, 1))
 def aspect_ratios(x: Any) -> Results:
     sides = tf.cast(tf.shape(x)[1:3], tf.float32)
     return [
-        tf.image.resize_with_pad(x, 5, 5),
+        # In floats, 7 / (7 / 6) is 6, but TensorFlow computes 7 / (7 * (1 / 6)), which is less.
+        tf.image.resize_with_pad(x, 6, 6),
         tf.image.resize(x, [4, 7], preserve_aspect_ratio=True),
         tf.image.resize(x, tf.cast(sides * (7 / tf.reduce_min(sides)), tf.int32)),
     ]
@@ -77,6 +78,7 @@ def varying(x: Any, count: Any) -> Results:
         decoded,
         tf.cond(rows > 2, lambda: x[:2], lambda: tf.pad(x, [[0, 5 - rows], [0, 0]])),
         tf.cond(count > 1, lambda: tf.boolean_mask(x, x[:, 0] > 0), lambda: x[1:]),
+        tf.cond(count > 1, lambda: [tf.size(tf.where(x > 0)), x], lambda: [count, -x]),
         # Only the calls that take a branch need sizes that fit it.
         tf.cond(rows > 2, lambda: x[2] + 1, lambda: x[0]),
     ]

@@ -21,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.IntFunction;
 import java.util.stream.Stream;
 
 /** Builds conditionals. */
@@ -82,8 +83,14 @@ final class Branches {
               place,
               () -> {
                 Value model = Leaves.prepare(then.scope(), x, y);
-                secondNodes.addAll(Leaves.of(Leaves.match(otherwise.scope(), y, model)));
-                firstNodes.addAll(Leaves.of(model));
+                Streams.forEachPair(
+                    Leaves.of(model).stream(),
+                    Leaves.of(Leaves.match(otherwise.scope(), y, model)).stream(),
+                    (p, q) -> {
+                      Node agreed = agreeing(then.scope(), p, q);
+                      secondNodes.add(agreeing(otherwise.scope(), q, agreed));
+                      firstNodes.add(agreed);
+                    });
                 return model;
               },
               failure -> failure.and(List.of(y))));
@@ -101,6 +108,21 @@ final class Branches {
     List<Value> values = new ArrayList<>(side.values());
     resources.forEach(resource -> values.add(side.scope().read(resource)));
     return values;
+  }
+
+  /** The tensor under those of the other's sizes that its side requires to equal its own. */
+  private static Node agreeing(Scope side, Node x, Node other) {
+    return side.b()
+        .assume(
+            x,
+            Streams.zip(
+                    x.dims().stream(),
+                    other.dims().stream(),
+                    (own, theirs) ->
+                        !own.equals(theirs) && !own.isConstant() && side.requiresEqual(own, theirs)
+                            ? theirs
+                            : own)
+                .toList());
   }
 
   /** Where the sides' sizes differ, both are padded to the greater, and the result is cut back. */
@@ -179,7 +201,9 @@ final class Branches {
           .toList();
     }
     Closure closure = new Closure().add(then, first).add(otherwise, second);
-    return b.conditional(predicate, closure.graph(0), closure.graph(1), closure.captured());
+    IntFunction<Graph> side =
+        i -> Closure.withNewSymbols(closure.graph(i), then.program()::newSymbol);
+    return b.conditional(predicate, side.apply(0), side.apply(1), closure.captured());
   }
 
   private static boolean isTrivial(Graph side) {

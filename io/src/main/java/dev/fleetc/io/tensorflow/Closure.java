@@ -1,9 +1,14 @@
 package dev.fleetc.io.tensorflow;
 
 import com.google.common.collect.Iterables;
+import com.google.common.collect.Maps;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Constraint;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -11,6 +16,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
@@ -44,6 +50,38 @@ final class Closure {
     Iterables.concat(graph.parameters(), captured)
         .forEach(node -> copies.put(node, b.parameter(node.type())));
     return b.build(copy(graph, b, copies));
+  }
+
+  /**
+   * TensorFlow 1's sides are closed once for each Merge, and each copy needs symbols of its own.
+   */
+  static Graph withNewSymbols(Graph closed, Supplier<String> names) {
+    Map<String, String> renamed =
+        Maps.toMap(Measures.in(closed).limits().keySet(), old -> names.get());
+    return renamed.isEmpty() ? closed : rename(closed, renamed);
+  }
+
+  private static Graph rename(Graph graph, Map<String, String> names) {
+    UnaryOperator<Dim> size = dim -> dim.substitute(Maps.transformValues(names, Dim::symbol));
+    Builder b = new Builder();
+    graph
+        .constraints()
+        .forEach(c -> b.require(new Constraint(size.apply(c.size()), c.mustBeZero())));
+    Map<Node, Node> copies = new HashMap<>();
+    for (Node node : graph.nodes()) {
+      Op op =
+          node.op() instanceof Op.Measure m
+              ? new Op.Measure(names.get(m.symbol()), m.index(), m.limit())
+              : node.op();
+      b.source(node.source());
+      copies.put(
+          node,
+          b.add(
+              op.mapDims(size).mapRegions(region -> rename(region, names)),
+              node.operands().stream().map(copies::get).toList(),
+              node.type().mapDims(size)));
+    }
+    return b.build(graph.results().stream().map(copies::get).toList());
   }
 
   static Graph needed(Scope scope, List<Node> results) {

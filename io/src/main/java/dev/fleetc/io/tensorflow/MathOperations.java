@@ -81,7 +81,7 @@ final class MathOperations {
     direct(t, "Add AddV2", ADD);
     direct(t, "Sub", SUB);
     direct(t, "Mul", MUL);
-    direct(t, "Div RealDiv", DIV);
+    t.add("Div RealDiv", MathOperations::divide);
     direct(t, "Mod TruncateMod", REM);
     direct(t, "Maximum", MAX);
     direct(t, "Minimum", MIN);
@@ -213,6 +213,20 @@ final class MathOperations {
 
   private static void binary(Operations t, String names, Binary function) {
     t.add(names, (b, n) -> function.apply(b, n.input(0), n.input(1)));
+  }
+
+  /**
+   * TensorFlow's graph optimizer multiplies by a constant divisor's reciprocal. The last bit
+   * matters where the quotient is rounded to a size.
+   */
+  private static Node divide(Builder b, Invocation n) {
+    Node x = n.input(0);
+    Node y = n.input(1);
+    boolean ofSizes =
+        x.dtype().isFloat() && n.known().numbers(x).isPresent() && n.known().constant(x).isEmpty();
+    return ofSizes && n.scope().program().runsInTensorFlow() && n.known().constant(y).isPresent()
+        ? b.map(MUL, x, Arithmetic.reciprocal(b, y))
+        : b.map(DIV, x, y);
   }
 
   /** Squares and cubes are common, in GELU among others, and far cheaper as products. */

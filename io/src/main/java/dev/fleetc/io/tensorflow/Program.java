@@ -59,6 +59,11 @@ final class Program {
     return checkpoint;
   }
 
+  /** A format that only borrows the operations has no graph here. */
+  boolean runsInTensorFlow() {
+    return definition.getNodeCount() > 0;
+  }
+
   boolean hasFunction(String name) {
     return functions.containsKey(name);
   }

@@ -6,6 +6,8 @@ import static dev.fleetc.compiler.ir.ScalarFn.AND;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Constraint;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
@@ -18,6 +20,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.BiFunction;
+import java.util.stream.Stream;
 import org.tensorflow.proto.DataType;
 
 /**
@@ -77,6 +80,14 @@ final class Scope {
   /** What this scope has measured so far, which holds only inside it. */
   Measures measures() {
     return Measures.in(b.build(List.of()));
+  }
+
+  /** Whether every call that comes here has these two sizes equal. */
+  boolean requiresEqual(Dim x, Dim y) {
+    List<Constraint> all = b.build(List.of()).constraints();
+    return Stream.of(x.minus(y), y.minus(x))
+            .anyMatch(gap -> all.contains(new Constraint(gap, true)))
+        || (parent.isPresent() && parent.get().requiresEqual(x, y));
   }
 
   Program program() {

@@ -55,13 +55,25 @@ public final class Fixtures {
     return unpack(Fixtures.class, root);
   }
 
-  /** The same for the archive beside another class. */
+  /** Unpacks one model, and gives its folder. */
+  public static Path unpack(String model, Path root) throws IOException {
+    unpack(Fixtures.class, model + "/", root);
+    return root.resolve(model);
+  }
+
+  /** Unpacks the archive beside another class. */
   public static List<Path> unpack(Class<?> owner, Path root) throws IOException {
+    return unpack(owner, "", root);
+  }
+
+  private static List<Path> unpack(Class<?> owner, String prefix, Path root) throws IOException {
     try (ZipInputStream zip = new ZipInputStream(owner.getResourceAsStream("models.zip"))) {
       for (ZipEntry entry = zip.getNextEntry(); entry != null; entry = zip.getNextEntry()) {
         Path file = root.resolve(entry.getName());
-        Files.createDirectories(file.getParent());
-        Files.copy(zip, file);
+        if (entry.getName().startsWith(prefix)) {
+          Files.createDirectories(file.getParent());
+          Files.copy(zip, file);
+        }
       }
     }
     try (Stream<Path> folders = Files.list(root)) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.link.ArtifactName;
 import dev.fleetc.compiler.link.Backend;
 import dev.fleetc.compiler.link.ObjectCache;
@@ -27,7 +28,13 @@ import org.junit.jupiter.api.io.TempDir;
 class ModelsTest {
   /** With -Dfleetc.allCases=true every model is compiled, which needs minutes. */
   private static final Set<String> COMPILED =
-      Set.of("shared_state", "lookup_table", "control_flow", "keras_stateful");
+      Set.of(
+          "shared_state",
+          "lookup_table",
+          "control_flow",
+          "keras_stateful",
+          "varying_sizes",
+          "trained_for_integers");
 
   @TempDir static Path root;
   private static List<Path> models;
@@ -71,6 +78,17 @@ class ModelsTest {
                 .isEmpty();
           }
         });
+  }
+
+  @Test
+  void fakeQuantizationReachesTheIntegerKernels() throws IOException {
+    Model model = Fixtures.load(root.resolve("trained_for_integers"));
+
+    assertThat(model.isQuantized()).isTrue();
+    assertThat(Passes.optimize(model).main().graph().nodes())
+        .filteredOn(Node::isContraction)
+        .hasSizeGreaterThanOrEqualTo(3)
+        .allMatch(Node::isIntegerContraction);
   }
 
   @Test
