@@ -17,7 +17,13 @@ def selections(x: Any, i: Any) -> Results:
     return [
         [tf.where(x > 0), tf.boolean_mask(x, x[:, 0] > 0), tf.where(x > 9)],
         [list(tf.unique_with_counts(i)), tf.repeat(x, [1, 0, 2, 1], 1)],
-        [tf.range(longest), x[:, :longest], x[i[0] - 2 :], x[:, i[1] - 2 :: -1], x[:, : -i[2] : -2]],
+        [
+            tf.range(longest),
+            x[:, :longest],
+            x[i[0] - 2 :],
+            x[:, i[1] - 2 :: -1],
+            x[:, : -i[2] : -2],
+        ],
         [tf.slice(x, [0, 0], [-1, i[1]]), tf.math.top_k(x, i[0]).values, tf.fill(i[:2], 7)],
         [tf.nn.embedding_lookup(parts, i), tf.dynamic_stitch([[3, 0], 1], [x[:2], x[2]])[3]],
         [tf.math.segment_sum(i, tf.sort(i)), tf.math.bincount(i, maxlength=9)],

@@ -158,3 +158,15 @@ def rare_operations(x: Any, i: Any) -> Results:
         [tf.histogram_fixed_width(x, [-1.0, 1.0], 4), tf.unravel_index(i * 2, [2, 3])],
         raw.FusedBatchNormV3(x=x[None], **moving, exponential_avg_factor=0.25)[:3],
     ]
+
+
+@case(floats(-2, 3, 3), floats(-2, 3, 2))
+def linear_equations(x: Any, y: Any) -> Results:
+    linalg = tf.linalg
+    regular = x + 7 * tf.eye(3)
+    return [
+        [linalg.det(x), linalg.inv(regular), linalg.solve(regular, y, adjoint=True)],
+        linalg.cholesky(tf.matmul(regular, regular, transpose_b=True)),
+        linalg.triangular_solve(regular[0], y),
+        linalg.triangular_solve(regular, y, lower=False, adjoint=True),
+    ]

@@ -9,7 +9,10 @@ import dev.fleetc.compiler.ir.ScalarFn;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Moves a dequantize below the operations that only move data, so that they move integers. */
+/**
+ * Moves a dequantize below the operations that only move or pick data, so that they work on
+ * integers.
+ */
 final class DequantizeSinking {
   private DequantizeSinking() {}
 
@@ -29,7 +32,8 @@ final class DequantizeSinking {
       return narrow ? b.add(real.op(), moved, node.type()) : node;
     }
     boolean padsWithZero = node.op() instanceof Op.Pad && Match.scalar(node.operand(1)) == 0;
-    if (!(padsWithZero || node.op() instanceof Op.Gather)
+    boolean keepsOrder = Match.isMaxPool(node) && Match.scalar(real.operand(1)) > 0;
+    if (!(padsWithZero || keepsOrder || node.op() instanceof Op.Gather)
         || !Match.isUniform(real.operand(1))
         || !Match.isUniform(real.operand(2))) {
       return node;

@@ -26,6 +26,7 @@ public final class Passes {
   static final Pass REGIONS = new Pass("trim regions", RegionTrimming::run);
   static final Pass FOLD = new Pass("fold constants", ConstantFolding::run);
   static final Pass SIMPLIFY = new Pass("simplify", Simplification::run);
+  static final Pass PROJECTIONS = new Pass("hoist projections", ProjectionHoisting::run);
   static final Pass SHARE = new Pass("share common subexpressions", CommonSubexpressions::run);
   static final Pass COMPOSITES = new Pass("recognize composites", CompositeRecognition::run);
   static final Pass LAYOUT = new Pass("assign layouts", LayoutAssignment::run);
@@ -45,6 +46,7 @@ public final class Passes {
           REGIONS,
           FOLD,
           SIMPLIFY,
+          PROJECTIONS,
           REGIONS,
           SHARE,
           COMPOSITES,
@@ -61,6 +63,7 @@ public final class Passes {
       List.of(
           new Order(REGIONS, FOLD, "constants are folded inside the regions that they move into"),
           new Order(FOLD, SIMPLIFY, "rules look for plain constants"),
+          new Order(FOLD, PROJECTIONS, "a cell's weights must be plain constants"),
           new Order(SHARE, COMPOSITES, "a pattern's repeated operand must be one node"),
           new Order(COMPOSITES, FOLD_SCALES, "a GELU's factors must not go into weights"),
           new Order(LAYOUT, FOLD_SCALES, "transposes stand between a convolution and its scale"),

@@ -15,7 +15,9 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Arithmetic;
+import dev.fleetc.io.blocks.Factorizations;
 import dev.fleetc.io.blocks.Shapes;
+import dev.fleetc.io.blocks.Triangles;
 import java.util.List;
 import java.util.Map;
 
@@ -28,7 +30,8 @@ final class LinearAlgebraOperations {
     table.add(
         "cholesky", (b, n) -> Triangles.cholesky(b, n.input(0), n.attributes().flag("lower")));
     table.add(
-        "triangular_solve", (b, n) -> Triangles.solve(b, n.input(0), n.input(1), n.attributes()));
+        "triangular_solve",
+        (b, n) -> Triangles.solve(b, n.input(0), n.input(1), equation(n.attributes())));
     table.family("Custom calls");
     Map.<String, Operations.Translation>of(
             "geqrf",
@@ -85,13 +88,12 @@ final class LinearAlgebraOperations {
   private static List<Node> solve(Builder b, Invocation n) {
     boolean scaled = n.operands().size() > 2 && n.input(2).dtype().isFloat();
     Node right = scaled ? b.map(MUL, n.input(1), n.input(2)) : n.input(1);
-    Attributes options =
-        new Attributes(
-            Map.of(
-                "left_side", option(n, "side", 'L'),
-                "lower", option(n, "uplo", 'L'),
-                "transpose_a", option(n, "trans_x", 'N') ? "NO_TRANSPOSE" : "TRANSPOSE",
-                "unit_diagonal", option(n, "diag", 'U')));
+    Triangles.Equation options =
+        new Triangles.Equation(
+            option(n, "side", 'L'),
+            option(n, "uplo", 'L'),
+            !option(n, "trans_x", 'N'),
+            option(n, "diag", 'U'));
     return List.of(Triangles.solve(b, n.input(0), right, options));
   }
 
@@ -133,5 +135,13 @@ final class LinearAlgebraOperations {
   private static boolean isSquare(Invocation n, int result) {
     List<Long> shape = Lists.reverse(Values.ranked(n.resultType(result)).shape());
     return shape.size() >= 2 && shape.get(0).equals(shape.get(1));
+  }
+
+  private static Triangles.Equation equation(Attributes attributes) {
+    return new Triangles.Equation(
+        attributes.flag("left_side"),
+        attributes.flag("lower"),
+        !attributes.text("transpose_a").equals("NO_TRANSPOSE"),
+        attributes.flag("unit_diagonal"));
   }
 }

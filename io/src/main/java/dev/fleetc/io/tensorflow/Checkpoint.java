@@ -67,7 +67,10 @@ final class Checkpoint {
   Stored restore(ByteString name, String slice) {
     if (!opened) {
       opened = true;
-      damage.attempt("", this::open);
+      if (damage.attempt("", this::open).isEmpty()) {
+        // Without all of its files, each variable would report the same cause in its own words.
+        entries.clear();
+      }
     }
     BundleEntryProto entry = entry(name, name);
     List<Long> shape = ElementTypes.sizes(entry.getShape());

@@ -6,7 +6,9 @@ import static dev.fleetc.compiler.ir.ScalarFn.AND;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
+import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.NEG;
+import static dev.fleetc.compiler.ir.ScalarFn.NOT;
 import static dev.fleetc.compiler.ir.ScalarFn.OR;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
@@ -18,13 +20,16 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.blocks.Einsum;
+import dev.fleetc.io.blocks.Factorizations;
 import dev.fleetc.io.blocks.Shapes;
+import dev.fleetc.io.blocks.Triangles;
 import java.util.Collections;
 import java.util.List;
 import java.util.Set;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
-/** Diagonals and bands of matrices along the last two axes. */
+/** Diagonals, bands and linear equations of the matrices along the last two axes. */
 final class MatrixOperations {
   private MatrixOperations() {}
 
@@ -46,6 +51,35 @@ final class MatrixOperations {
     t.add(
         "MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3",
         (b, n) -> diagonal(b, n.input(0), offset(n, 1)));
+    t.add("Cholesky", (b, n) -> Triangles.cholesky(b, n.input(0), true));
+    t.add(
+        "MatrixTriangularSolve",
+        (b, n) -> {
+          List<Dim> batch =
+              b.broadcastDims(
+                  n.inputs(0, 2).stream().map(x -> x.dims().subList(0, x.rank() - 2)).toList());
+          UnaryOperator<Node> spread =
+              x ->
+                  b.broadcast(
+                      x, Stream.concat(batch.stream(), Stream.of(x.dim(-2), x.dim(-1))).toList());
+          return Triangles.solve(
+              b,
+              spread.apply(n.input(0)),
+              spread.apply(n.input(1)),
+              new Triangles.Equation(true, n.flag("lower", true), n.flag("adjoint"), false));
+        });
+    t.add("MatrixSolve", (b, n) -> solve(b, n, n.input(1)));
+    t.add(
+        "MatrixInverse",
+        (b, n) -> {
+          Node x = n.input(0);
+          return solve(
+              b,
+              n,
+              b.broadcast(
+                  b.convert(b.map(EQ, diagonalNumbers(b, x.dims()), 0), x.dtype()), x.dims()));
+        });
+    t.unary("MatrixDeterminant", MatrixOperations::determinant);
     t.unary(
         "Diag",
         (b, x) -> {
@@ -62,6 +96,28 @@ final class MatrixOperations {
           return b.reshape(
               diagonal(b, b.reshape(x, Collections.nCopies(2, Dim.product(half))), 0), half);
         });
+  }
+
+  /** A singular matrix fails the call, as it does in TensorFlow. */
+  private static Node solve(Builder b, Invocation n, Node right) {
+    Node a = n.flag("adjoint") ? Triangles.flip(b, n.input(0)) : n.input(0);
+    Factorizations matrices = new Factorizations(a.type());
+    List<Node> packed = matrices.qr(b, a);
+    n.scope().require(b.map(NOT, b.map(EQ, matrices.diagonal(b, packed.get(0)), 0)));
+    Node sums = b.dot(Triangles.flip(b, matrices.q(b, packed.get(0), packed.get(1))), right);
+    return Triangles.solve(
+        b, packed.get(0), sums, new Triangles.Equation(true, false, false, false));
+  }
+
+  /** Each exchange of two rows turns the sign. */
+  private static Node determinant(Builder b, Node x) {
+    Factorizations matrices = new Factorizations(x.type());
+    List<Node> packed = matrices.lu(b, x);
+    Node pivots = matrices.diagonal(b, packed.get(0));
+    Node stayed = b.map(EQ, packed.get(1), Shapes.positions(b, x.dim(-1)));
+    Node product =
+        b.reduce(MUL, b.map(SELECT, stayed, pivots, b.map(NEG, pivots)), List.of(x.rank() - 1));
+    return b.reshape(product, x.dims().subList(0, x.rank() - 2));
   }
 
   /** A size of -1 is the least that holds the diagonal, or both make a square. */

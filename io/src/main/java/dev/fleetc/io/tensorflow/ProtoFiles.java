@@ -18,11 +18,16 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Locale;
+import java.util.regex.Pattern;
 
 /** Reads a protobuf message from a binary or a text file. */
 final class ProtoFiles {
   private static final int MAX_TEXT_BYTES = 512 << 20;
   private static final int MAX_DETAIL = 200;
+
+  /** The library tells this cause from others only by its words. */
+  private static final Pattern TOO_DEEP =
+      Pattern.compile("nested too deep|too many levels of nesting");
 
   private ProtoFiles() {}
 
@@ -55,6 +60,9 @@ final class ProtoFiles {
       }
       return message;
     } catch (InvalidProtocolBufferException | TextFormat.ParseException e) {
+      if (TOO_DEEP.matcher(e.getMessage()).find()) {
+        throw new ModelException(LIMIT_EXCEEDED, "its messages nest past the limit of 100", e);
+      }
       String detail = Ascii.truncate(e.getMessage(), MAX_DETAIL, "...");
       String kind = (text ? "text " : "binary ") + message.getDescriptorForType().getName();
       throw new ModelException(

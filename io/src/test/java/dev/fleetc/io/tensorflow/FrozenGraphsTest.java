@@ -121,9 +121,8 @@ class FrozenGraphsTest {
         Arguments.of("version https://git-lfs.github.com/spec/v1", "INVALID_MODEL .*Git LFS.*"),
         Arguments.of(X.substring(0, 40), "INVALID_MODEL .*truncated.*"),
         Arguments.of(
-            "node { " + "attr { value { func { ".repeat(10_000),
-            "INVALID_MODEL .*recursion limit.*"),
-        Arguments.of("unknown { ".repeat(10_000), "INVALID_MODEL .*recursion limit.*"),
+            "node { " + "attr { value { func { ".repeat(10_000), "LIMIT_EXCEEDED .*nest.*100"),
+        Arguments.of("unknown { ".repeat(10_000), "LIMIT_EXCEEDED .*nest.*100"),
         Arguments.of(X + X, "INVALID_MODEL two nodes are named 'x'"),
         Arguments.of(negated, "INVALID_MODEL nothing defines the node 'c'"),
         Arguments.of(

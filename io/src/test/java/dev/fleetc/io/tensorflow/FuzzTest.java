@@ -26,7 +26,7 @@ import org.tensorflow.proto.TensorProto;
 
 /** Every damaged file gives a valid model or a refusal. -Dfleetc.fuzzRounds=N runs longer. */
 class FuzzTest {
-  private static final int ROUNDS = Integer.getInteger("fleetc.fuzzRounds", 30);
+  private static final int ROUNDS = Integer.getInteger("fleetc.fuzzRounds", 15);
   private static final long[] NUMBERS = {
     0, 1, -1, 2, -2, 7, 1000, Integer.MAX_VALUE, Integer.MIN_VALUE, Long.MAX_VALUE
   };

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.link.ArtifactName;
@@ -50,7 +51,7 @@ class ModelsTest {
         models.stream(),
         ModelsTest::name,
         folder -> {
-          Model model = Fixtures.load(folder);
+          Model model = Passes.optimize(Fixtures.load(folder));
           assertThat(Fixtures.differences(model, Fixtures.calls(folder)))
               .as(name(folder))
               .isEmpty();
@@ -89,6 +90,14 @@ class ModelsTest {
         .filteredOn(Node::isContraction)
         .hasSizeGreaterThanOrEqualTo(3)
         .allMatch(Node::isIntegerContraction);
+  }
+
+  @Test
+  void aRecurrentLayerProjectsItsInputsBeforeItsLoop() throws IOException {
+    Graph graph = Passes.optimize(Fixtures.load(root.resolve("keras_stateful"))).main().graph();
+
+    assertThat(graph.nodes()).filteredOn(Node::isContraction).hasSize(1);
+    assertThat(graph.allNodes()).filteredOn(Node::isContraction).hasSize(2);
   }
 
   @Test

@@ -1,4 +1,4 @@
-package dev.fleetc.io.stablehlo;
+package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
@@ -10,18 +10,19 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
-import dev.fleetc.io.blocks.Closures;
-import dev.fleetc.io.blocks.Shapes;
-import dev.fleetc.io.blocks.Slices;
 import java.util.ArrayList;
 import java.util.List;
 
 /** Factoring and solving with triangular matrices, one row in each turn of a loop. */
-final class Triangles {
+public final class Triangles {
+  /** Where the matrix stands beside the unknown, and which of its elements count. */
+  public record Equation(
+      boolean leftSide, boolean lower, boolean transposed, boolean unitDiagonal) {}
+
   private Triangles() {}
 
   /** Reads and gives only the named triangle. */
-  static Node cholesky(Builder b, Node a, boolean lower) {
+  public static Node cholesky(Builder b, Node a, boolean lower) {
     int row = Shapes.axis(-2, a.rank());
     b.requireEqual(a.dim(-2), a.dim(-1));
     Node matrix = lower ? flip(b, a) : a;
@@ -40,17 +41,17 @@ final class Triangles {
     return lower ? flip(b, upper) : upper;
   }
 
-  static Node solve(Builder b, Node a, Node right, Attributes attributes) {
+  public static Node solve(Builder b, Node a, Node right, Equation equation) {
     int row = Shapes.axis(-2, a.rank());
     b.requireEqual(a.dim(-2), a.dim(-1));
-    boolean leftSide = attributes.flag("left_side");
+    boolean leftSide = equation.leftSide();
     // x a = r is the transpose of a' x' = r'.
-    boolean transposed = attributes.text("transpose_a").equals("NO_TRANSPOSE") != leftSide;
+    boolean transposed = equation.transposed() == leftSide;
     Node matrix = transposed ? flip(b, a) : a;
     Node sums = leftSide ? right : flip(b, right);
-    boolean unit = attributes.flag("unit_diagonal");
+    boolean unit = equation.unitDiagonal();
     Node x;
-    if (attributes.flag("lower") != transposed) {
+    if (equation.lower() != transposed) {
       x = substitute(b, matrix, sums, unit);
     } else {
       Node mirrored = Slices.reverse(b, Slices.reverse(b, matrix, row), row + 1);
@@ -90,11 +91,11 @@ final class Triangles {
   }
 
   /** One row or column. Its axis stays, with size 1. */
-  static Node line(Builder b, Node x, Node index, int axis) {
+  public static Node line(Builder b, Node x, Node index, int axis) {
     return b.take(x, b.reshape(index, List.of(Dim.ONE)), axis);
   }
 
-  static Node flip(Builder b, Node x) {
+  public static Node flip(Builder b, Node x) {
     return Shapes.moveAxis(b, x, x.rank() - 1, x.rank() - 2);
   }
 }

@@ -1,4 +1,4 @@
-package dev.fleetc.io.stablehlo;
+package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
@@ -17,28 +17,24 @@ import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
-import dev.fleetc.io.blocks.Closures;
-import dev.fleetc.io.blocks.Gathers;
-import dev.fleetc.io.blocks.Reductions;
-import dev.fleetc.io.blocks.Shapes;
 import java.util.List;
 import java.util.Map;
 
 /** LU and QR of a batch of matrices, packed as LAPACK packs them, one column in each turn. */
-final class Factorizations {
+public final class Factorizations {
   private final Type type;
   private final int row;
   private final int column;
 
   /** For matrices of this type. A vector of theirs is a matrix of one row. */
-  Factorizations(Type type) {
+  public Factorizations(Type type) {
     this.type = type;
     row = Shapes.axis(-2, type.rank());
     column = row + 1;
   }
 
   /** Both triangles in one matrix, and the i64 row that each row was swapped with in its turn. */
-  List<Node> lu(Builder b, Node a) {
+  public List<Node> lu(Builder b, Node a) {
     return Closures.repeat(
         b,
         diagonalLength(),
@@ -47,7 +43,7 @@ final class Factorizations {
   }
 
   /** R with the Householder vectors below it, and the vectors' factors. */
-  List<Node> qr(Builder b, Node a) {
+  public List<Node> qr(Builder b, Node a) {
     return Closures.repeat(
         b,
         diagonalLength(),
@@ -56,7 +52,7 @@ final class Factorizations {
   }
 
   /** The first columns of the Q that {@link #qr} packed. */
-  Node q(Builder b, Node packed, Node factors) {
+  public Node q(Builder b, Node packed, Node factors) {
     Node identity = b.convert(b.map(EQ, rows(b), columns(b)), type.dtype());
     Dim count = factors.dim(-1);
     return Closures.repeat(
@@ -72,7 +68,7 @@ final class Factorizations {
         .get(0);
   }
 
-  Node diagonal(Builder b, Node a) {
+  public Node diagonal(Builder b, Node a) {
     List<Dim> dims = vectorSizes();
     Node positions = Shapes.positions(b, diagonalLength());
     return Gathers.at(b, a, Map.of(row, positions, column, positions), dims);
