@@ -78,9 +78,19 @@ class BuildTest {
         assertThat(y.getDouble(i)).isCloseTo(Math.max(0, sum), within(variant.getValue()));
       }
       assertThat(
-              Fleet.fleetc("bench", library, "--seconds", 0.01, "--size", "batch=7", "--threads", 2)
+              Fleet.fleetc(
+                      "bench",
+                      library,
+                      "--seconds",
+                      0.01,
+                      "--size",
+                      "batch=7",
+                      "--threads",
+                      2,
+                      "--profile")
                   .out())
-          .contains("input x: f32[7, 4, 32]", "MEDIAN");
+          .contains("input x: f32[7, 4, 32]", "MEDIAN")
+          .containsPattern("dot_with_relu_1 +tiled +1 .* head/product");
     }
   }
 

@@ -48,14 +48,19 @@ final class BenchCommand implements Callable<Integer> {
   @Option(names = "--seconds", paramLabel = "S", description = "How long to measure. Default: 2.")
   private double seconds = 2;
 
+  @Option(
+      names = "--profile",
+      description = "Also measures each function's time and rate, for as long again.")
+  private boolean profile;
+
   @Override
   public Integer call() throws IOException {
     artifact.require(seconds >= 0.001 && seconds <= 3600, "--seconds must be from 0.001 to 3600");
     artifact.require(input == null || sizes.isEmpty(), "give --input or --size, not both");
     try (NativeModel model = artifact.open()) {
       List<Tensor> inputs = input == null ? madeUp(model) : firstCall(model);
-      Timing timing =
-          model.time(0, inputs, artifact.threads(), Duration.ofMillis(Math.round(1000 * seconds)));
+      Duration duration = Duration.ofMillis(Math.round(1000 * seconds));
+      Timing timing = model.time(0, inputs, artifact.threads(), duration);
       Description about = model.description();
       PrintWriter out = spec.commandLine().getOut();
       out.println(
@@ -76,6 +81,10 @@ final class BenchCommand implements Callable<Integer> {
                   Units.time(timing.fastest()),
                   Units.time(timing.p90()),
                   Units.bytes(timing.workspaceBytes()))));
+      if (profile) {
+        out.println();
+        ProfileTable.print(out, model.profile(0, inputs, artifact.threads(), duration));
+      }
     }
     return Main.OK;
   }

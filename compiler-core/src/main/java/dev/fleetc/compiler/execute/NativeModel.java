@@ -71,13 +71,25 @@ public final class NativeModel implements AutoCloseable {
 
   public List<Tensor> run(int signature, List<Tensor> inputs, int threads) {
     int outputCount = description.signatures().get(signature).outputs().size();
-    return call(signature, inputs, threads, Duration.ZERO, wire -> receive(outputCount, wire));
+    return call(
+        signature,
+        inputs,
+        threads,
+        Duration.ZERO,
+        /* profiled= */ false,
+        wire -> receive(outputCount, wire));
   }
 
   /** Repeats a call for about the duration: at least 3 times, and at most 100,000. */
   public Timing time(int signature, List<Tensor> inputs, int threads, Duration duration) {
     checkArgument(duration.toNanos() > 0, "the duration must be positive");
-    return call(signature, inputs, threads, duration, Timing::receive);
+    return call(signature, inputs, threads, duration, /* profiled= */ false, Timing::receive);
+  }
+
+  /** Repeats a call for about the duration, and times each of its functions. */
+  public Profile profile(int signature, List<Tensor> inputs, int threads, Duration duration) {
+    checkArgument(duration.toNanos() > 0, "the duration must be positive");
+    return call(signature, inputs, threads, duration, /* profiled= */ true, Profile::receive);
   }
 
   @Override
@@ -104,7 +116,12 @@ public final class NativeModel implements AutoCloseable {
   private record Reply<T>(int status, Optional<T> result) {}
 
   private synchronized <T> T call(
-      int signature, List<Tensor> inputs, int threads, Duration duration, Exchange<T> result) {
+      int signature,
+      List<Tensor> inputs,
+      int threads,
+      Duration duration,
+      boolean profiled,
+      Exchange<T> result) {
     checkState(!closed, "the model is closed");
     checkArgument(threads >= 1, "a call needs at least one thread");
     Entry entry = description.signatures().get(signature);
@@ -129,10 +146,16 @@ public final class NativeModel implements AutoCloseable {
               wire.send(signature);
               wire.send(threads);
               wire.send(duration.toNanos());
+              wire.send(profiled ? 1 : 0);
               send(inputs, wire);
               int status = wire.receiveInt();
-              return new Reply<>(
-                  status, status == 0 ? Optional.of(result.over(wire)) : Optional.empty());
+              if (status != 0) {
+                return new Reply<T>(status, Optional.empty());
+              }
+              T received = result.over(wire);
+              // A profile is sent while its calls run, so their status follows it.
+              int last = profiled ? wire.receiveInt() : 0;
+              return new Reply<>(last, Optional.of(received).filter(unused -> last == 0));
             });
     return reply
         .result()

@@ -38,6 +38,12 @@ public final class Parser {
         });
   }
 
+  /** A size, as {@link Dim#toString} writes it. */
+  public static Dim parseDim(String text) {
+    Parser parser = new Parser(text, (name, type) -> null);
+    return parser.whole(parser::dim);
+  }
+
   /** The function gives the data of each constant that was printed by name. */
   public static Model parseModel(String text, BiFunction<String, Type, Tensor> largeConstants) {
     Parser parser = new Parser(text, largeConstants);

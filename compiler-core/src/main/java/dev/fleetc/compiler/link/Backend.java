@@ -2,7 +2,6 @@ package dev.fleetc.compiler.link;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import com.google.common.collect.Maps;
 import com.google.common.hash.Hashing;
 import dev.fleetc.compiler.codegen.Kernel;
 import dev.fleetc.compiler.ir.Function;
@@ -54,7 +53,7 @@ public final class Backend {
 
   /** Compiles a function, without the cache. */
   public byte[] compile(Function function) {
-    return compile(function, kernelFactory.apply(function, target));
+    return compile(kernelFactory.apply(function, target));
   }
 
   /** A function's object, compiled only if the cache lacks it. */
@@ -103,8 +102,7 @@ public final class Backend {
               .map(s -> new Schedule(s, kernels, state, file::add))
               .toList();
     }
-    Map<Function, String> symbols =
-        new LinkedHashMap<>(Maps.transformEntries(kernels, Backend::symbol));
+    Map<Function, String> symbols = Symbols.of(lifted, name);
     String data = ModelData.write(name, target, schedules, state, symbols, weights);
     Llvm.writeDataObject(data, target, work.resolve("data.o"));
     Files.delete(weights);
@@ -113,7 +111,10 @@ public final class Backend {
     code.add(cache.get(key(RUNTIME, target), () -> Clang.compile(RUNTIME, target)));
     code.addAll(
         List.copyOf(kernels.keySet()).parallelStream()
-            .map(f -> cache.get(key(f, target), () -> compile(f, kernels.get(f))))
+            .map(
+                f ->
+                    Symbols.fillIn(
+                        cache.get(key(f, target), () -> compile(kernels.get(f))), symbols.get(f)))
             .toList());
     List<String> objects = new ArrayList<>(List.of("data.o"));
     for (byte[] object : code) {
@@ -137,14 +138,8 @@ public final class Backend {
     return kernels;
   }
 
-  private byte[] compile(Function function, Kernel kernel) {
-    return Llvm.object(kernel.llvm(symbol(function, kernel)), target);
-  }
-
-  /** The name that profilers show. */
-  private static String symbol(Function function, Kernel kernel) {
-    String path = kernel.path().replaceAll("\\W", "_");
-    return "fleetc_" + path + "_" + function.digest().substring(0, 32);
+  private byte[] compile(Kernel kernel) {
+    return Llvm.object(kernel.llvm(Symbols.BLANK), target);
   }
 
   /** The compiler's identity covers the table of targets, so a target's name is enough. */

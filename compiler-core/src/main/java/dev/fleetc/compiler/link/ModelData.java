@@ -39,6 +39,7 @@ final class ModelData {
       @fleetc_weights = external hidden constant i8
       declare hidden i32 @fleetc_runtime_plan(ptr, ptr, i32, ptr, ptr)
       declare hidden i32 @fleetc_runtime_run(ptr, ptr, ptr, ptr, ptr, ptr, ptr)
+      declare hidden i32 @fleetc_runtime_observe(ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr)
       declare hidden i32 @fleetc_runtime_supported()
       declare hidden void @fleetc_runtime_reset_state(ptr, ptr, ptr, i32)
       """;
@@ -140,7 +141,8 @@ final class ModelData {
   }
 
   private String signature(int index, Schedule schedule) {
-    thunks(index, program(index, schedule));
+    String program = program(index, schedule);
+    thunks(index, program);
     return struct(
         "ptr " + string(schedule.name),
         "i32 " + schedule.inputs.size(),
@@ -149,7 +151,19 @@ final class ModelData {
         "ptr " + global(array("%tensor_info", schedule.outputs.stream().map(this::tensorInfo))),
         "ptr @fleetc_plan." + index,
         "ptr @fleetc_run." + index,
-        "ptr null");
+        "ptr " + profiling(schedule, program));
+  }
+
+  /** The structure of profiling.h. */
+  private String profiling(Schedule schedule, String program) {
+    return global(
+        "{ i32, i32, ptr, ptr, ptr } "
+            + struct(
+                "i32 1",
+                "i32 " + schedule.steps.size(),
+                "ptr " + string(schedule.labels),
+                "ptr " + program,
+                "ptr @fleetc_runtime_observe"));
   }
 
   /** Adds the program to a signature's arguments. A size_t is passed as a pointer is. */

@@ -30,6 +30,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.ToLongFunction;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 
 /** One signature as the runtime runs it: its sizes, its steps, and where each tensor lies. */
 final class Schedule {
@@ -74,6 +75,9 @@ final class Schedule {
   final List<Port> inputs;
   final List<Port> outputs;
   final List<Step> steps = new ArrayList<>();
+
+  /** A line for each step. */
+  final String labels;
 
   /** By the stage that makes them. */
   final ListMultimap<Integer, Reading> readings = ArrayListMultimap.create();
@@ -125,6 +129,10 @@ final class Schedule {
         ports(signature.outputs(), signature.outputEncodings(), plan.outputs, Space.OUTPUT);
     this.scratchOffset = placeIntermediates(plan.actions);
     plan.actions.forEach(action -> steps.add(step(action)));
+    this.labels =
+        plan.actions.stream()
+            .map(a -> a.kind() == Kind.KERNEL ? StepLabel.of(a.node(), kernels).line() : "")
+            .collect(Collectors.joining("\n"));
     this.scratchStride = scratch.extent(program);
     this.workspaceBytes = program.add(scratchOffset, program.multiply(scratchStride, Size.THREADS));
 

@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.pass;
 
+import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Graph;
@@ -9,6 +10,7 @@ import dev.fleetc.compiler.ir.Op;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -38,6 +40,31 @@ public final class Lifter {
         .flatMap(signature -> signature.graph().allNodes())
         .filter(node -> node.op() instanceof Op.Call)
         .toList();
+  }
+
+  /** The same model with these names, one for each of {@link #calls}. */
+  public static Model withNames(Model lifted, List<String> names) {
+    Map<Node, String> byCall = new HashMap<>();
+    Streams.forEachPair(calls(lifted).stream(), names.stream(), byCall::put);
+    return lifted.mapGraphs(graph -> withNames(graph, byCall));
+  }
+
+  private static Graph withNames(Graph graph, Map<Node, String> names) {
+    Map<Node, Node> copies = new LinkedHashMap<>();
+    for (Node node : graph.nodes()) {
+      Op op =
+          node.op() instanceof Op.Call call
+              ? new Op.Call(names.get(node), call.function(), call.sizes())
+              : node.op().mapRegions(region -> withNames(region, names));
+      copies.put(
+          node,
+          new Node(
+              op, node.operands().stream().map(copies::get).toList(), node.type(), node.source()));
+    }
+    return new Graph(
+        List.copyOf(copies.values()),
+        graph.results().stream().map(copies::get).toList(),
+        graph.constraints());
   }
 
   static Graph run(Graph graph) {

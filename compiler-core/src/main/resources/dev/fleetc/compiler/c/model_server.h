@@ -82,13 +82,16 @@ static int64_t now(void) {
   return time.seconds * INT64_C(1000000000) + time.nanoseconds;
 }
 
-/* One request: a call whose outputs go back or, given a duration, more calls whose times do. */
+#include "profiler.h"
+
+/* One request: a call whose outputs go back or, given a duration, more calls whose times do, or
+ * whose functions' times do. */
 static void serve_call(const fleetc_model *model, const buffer *state) {
   static int64_t times[MOST_TIMED_CALLS];
   const fleetc_signature *signature = &model->signatures[receive_word()];
   int32_t threads = (int32_t)receive_word();
   int64_t duration = receive_word(), calls = 0;
-  bool timed = duration > 0;
+  bool timed = duration > 0, profiled = receive_word();
 
   int32_t port_count = signature->input_count + signature->output_count, used = 0;
   fleetc_tensor *inputs = malloc(sizeof(fleetc_tensor) * (size_t)(port_count + 1));
@@ -107,8 +110,13 @@ static void serve_call(const fleetc_model *model, const buffer *state) {
     void *workspace = buffers[used++].data;
     const fleetc_executor *executor = threads > 1 ? start_executor(threads) : NULL;
     status = signature->run(inputs, outputs, workspace, workspace_bytes, state->data, executor);
+    if (profiled && status == FLEETC_OK) {
+      send_word(status);
+      status = send_profile(signature, inputs, outputs, &buffers[used - 1], state->data, executor,
+                            duration);
+    }
     for (int64_t first = now(), start = first;
-         timed && status == FLEETC_OK && calls < MOST_TIMED_CALLS &&
+         timed && !profiled && status == FLEETC_OK && calls < MOST_TIMED_CALLS &&
          (calls < LEAST_TIMED_CALLS || start - first < duration);
          start += times[calls++]) {
       status = signature->run(inputs, outputs, workspace, workspace_bytes, state->data, executor);
@@ -122,11 +130,11 @@ static void serve_call(const fleetc_model *model, const buffer *state) {
 
   if (!is_intact(state)) fail("it wrote outside the state");
   send_word(status);
-  if (status == FLEETC_OK && timed) {
+  if (status == FLEETC_OK && timed && !profiled) {
     send_word((int64_t)workspace_bytes);
     send_word(calls);
     send_bytes(times, (size_t)calls * sizeof *times);
-  } else if (status == FLEETC_OK) {
+  } else if (status == FLEETC_OK && !timed) {
     for (int32_t i = 0; i < signature->output_count; i++) send_output(&outputs[i]);
   }
   for (int32_t i = 0; i < used; i++) munmap(buffers[i].mapping, buffers[i].mapped);

@@ -4,6 +4,7 @@
 
 #include "abi.h"
 #include "cpu.h"
+#include "profiling.h"
 #include "support.h"
 
 /* A number that may depend on the call: twice a constant, or twice a variable's index plus one. */
@@ -213,9 +214,12 @@ static void run_task(void *argument, int32_t task) {
   if (status != FLEETC_OK) __atomic_store_n(&j->status, status, __ATOMIC_RELAXED);
 }
 
-static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_tensor *outputs,
-                         uintptr_t workspace, char *state, const fleetc_executor *executor,
-                         int64_t *variables) {
+/* Copied into its callers, so that a call without an observer never asks for one. */
+#define SPECIALIZED static inline __attribute__((always_inline))
+
+SPECIALIZED int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_tensor *outputs,
+                              uintptr_t workspace, char *state, const fleetc_executor *executor,
+                              int64_t *variables, const observer *observer) {
   void *tensors[p->most_addresses + 1];
   int64_t sizes[p->most_sizes + 1];
   job j = {.tensors = tensors,
@@ -257,10 +261,12 @@ static int32_t run_steps(const program *p, const fleetc_tensor *inputs, fleetc_t
     int64_t shares = value_of(current->work, variables) / LEAST_WORK_OF_A_TASK;
     j.code = p->kernels[s];
     j.tasks = (int32_t)(shares < 1 ? 1 : shares < variables[0] ? shares : variables[0]);
+    if (observer) observer->before();
     if (j.tasks == 1)
       run_task(&j, 0);
     else
       executor->parallel_for(executor->pool, j.tasks, run_task, &j);
+    if (observer) observer->after(s, sizes, current->size_count, result_bytes);
   }
   return j.status;
 }
@@ -274,9 +280,9 @@ int32_t fleetc_runtime_plan(const fleetc_tensor *inputs, fleetc_tensor *outputs,
   return status;
 }
 
-int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, void *workspace,
-                           size_t workspace_bytes, void *state, const fleetc_executor *executor,
-                           const program *p) {
+SPECIALIZED int32_t run(const fleetc_tensor *inputs, fleetc_tensor *outputs, void *workspace,
+                        size_t workspace_bytes, void *state, const fleetc_executor *executor,
+                        const program *p, const observer *observer) {
   int32_t threads = executor ? executor->threads : 1;
   int64_t variables[p->variable_count];
   int32_t status = prepare(p, inputs, outputs, threads, variables);
@@ -294,10 +300,22 @@ int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, 
       return FLEETC_SMALL_WORKSPACE;
     if (!workspace) return FLEETC_BAD_ARGUMENT;
   }
-  status = run_steps(p, inputs, outputs, (uintptr_t)workspace, state, executor, variables);
+  status = run_steps(p, inputs, outputs, (uintptr_t)workspace, state, executor, variables, observer);
   for (int32_t i = 0; status == FLEETC_OK && i < p->signature->output_count; i++)
     set_dims(&outputs[i], p->ports[input_count + i].final_dims, variables);
   return status;
+}
+
+int32_t fleetc_runtime_run(const fleetc_tensor *inputs, fleetc_tensor *outputs, void *workspace,
+                           size_t workspace_bytes, void *state, const fleetc_executor *executor,
+                           const program *p) {
+  return run(inputs, outputs, workspace, workspace_bytes, state, executor, p, NULL);
+}
+
+int32_t fleetc_runtime_observe(const fleetc_tensor *inputs, fleetc_tensor *outputs, void *workspace,
+                               size_t workspace_bytes, void *state, const fleetc_executor *executor,
+                               const void *p, const observer *observer) {
+  return run(inputs, outputs, workspace, workspace_bytes, state, executor, p, observer);
 }
 
 void fleetc_runtime_reset_state(char *state, const char *weights, const stored_variable *variables,

@@ -52,8 +52,7 @@ class CallersTest {
     assertThat(globalSymbols(run("readelf -W --dyn-syms libm.so")))
         .containsExactlyInAnyOrder("fleetc_open", name.symbol());
     assertThat(globalSymbols(run("readelf -W --syms libm.a"))).containsExactly(name.symbol());
-    assertThat(run("readelf -W --syms libm.so"))
-        .containsPattern("FUNC .* fleetc_hand_[0-9a-f]{32}");
+    assertThat(run("readelf -W --syms libm.so")).containsPattern("FUNC .* fleetc_m\\.\\w+");
     assertThat(run("readelf -W --dynamic --segments libm.so"))
         .doesNotContain("NEEDED", "TEXTREL", "RWE")
         .containsPattern("GNU_STACK .* RW ");

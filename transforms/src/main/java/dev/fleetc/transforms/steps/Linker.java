@@ -9,6 +9,7 @@ import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.link.ArtifactName;
+import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.quantize.Method;
 import dev.fleetc.compiler.quantize.Report;
 import dev.fleetc.compiler.target.Target;
@@ -69,7 +70,9 @@ public final class Linker {
               Calls.describe(lifted, target, sizes, report.map(Report::layers).orElse(List.of()));
           ledger.use(job, target, "artifact", lifted, calls);
 
-          files.addAll(ledger.backendFor(lifted, target).link(lifted, name, scratch));
+          // Profiles then know a quantized layer by the name that the reports give it.
+          Model named = Lifter.withNames(lifted, calls.stream().map(FunctionCall::name).toList());
+          files.addAll(ledger.backendFor(lifted, target).link(named, name, scratch));
           Path library = scratch.resolve(name.sharedLibrary());
           String verification = verify(build, job, library, trials);
           SortedMap<String, String> digests = new TreeMap<>();
