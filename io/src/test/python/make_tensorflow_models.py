@@ -67,12 +67,19 @@ def lookup_table(folder: Path) -> None:
     keys = tf.constant([7, -3, 2, 0, 5], tf.int64)
     table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(keys, weights(5)), -9.0)
     vocabulary = layers.IntegerLookup(vocabulary=[4, 1, 6])
+    rows = tf.lookup.experimental.MutableHashTable(tf.int64, tf.float32, [-1.0, -2.0])
+    rows.insert(keys, weights(5, 2))
     ids = ints(-5, 9, -4, 6, dtype="int64")
 
     def find(x: Any) -> Any:
-        return {"value": table.lookup(x), "size": table.size(), "index": vocabulary(x)}
+        return {
+            "value": table.lookup(x),
+            "size": table.size(),
+            "index": vocabulary(x),
+            "row": rows[x],
+        }
 
-    save(folder, [table, vocabulary.lookup_table], {"serving_default": find}, ids)
+    save(folder, [table, rows, vocabulary.lookup_table], {"serving_default": find}, ids)
     record(folder, [("serving_default", x) for x in samples([ids])])
 
 

@@ -41,6 +41,18 @@ def sparse_tensors(x: Any, ids: Any) -> Results:
     ]
 
 
+@case(floats(-4, 2, 3), ints(0, 5, 2), calls=4)
+def rows_of_any_length(x: Any, lengths: Any) -> Results:
+    decoded = [tf.nn.ctc_greedy_decoder(x, lengths, *how) for how in ((True,), (False, 0))]
+    by_row = tf.RaggedTensor.from_value_rowids(x[:2], tf.sort(lengths), 5)
+    return [
+        [(tf.sparse.to_dense(paths[0], -1), cost) for paths, cost in decoded],
+        tf.ragged.boolean_mask(x[:, 0], x[:, 0] > 0).to_tensor(7),
+        by_row.to_tensor(shape=[6, 1, None, 3]),
+        tf.zeros(lengths * 2 + 1),
+    ]
+
+
 @case(floats(1, -5, -7, 1))
 def aspect_ratios(x: Any) -> Results:
     sides = tf.cast(tf.shape(x)[1:3], tf.float32)
@@ -54,6 +66,8 @@ def aspect_ratios(x: Any) -> Results:
 
 @case(floats(-9, 4, low=0, high=1), floats(-9, 2, low=0, high=1))
 def detections(corners: Any, scores: Any) -> Results:
+    # TensorFlow's combined operation takes equal scores in no defined order.
+    scores += np.arange(2) / 256 + tf.cumsum(tf.ones_like(scores)) / 4096
     boxes = tf.concat([corners[:, :2], corners[:, :2] + corners[:, 2:]], 1)
     return [
         tf.image.non_max_suppression(boxes, scores[:, 0], 4, 0.3, 0.1),

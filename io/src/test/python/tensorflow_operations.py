@@ -294,6 +294,8 @@ def transforms(x: Any) -> Results:
         *(signal.fft(z), signal.ifft(z), signal.fft2d(z), signal.rfft2d(x)),
         signal.stft(tf.reshape(x, [-1, 24]), 8, 4),
         tf.exp(z) * (1 - 2j) / tf.math.conj(z) + tf.cast(x, tf.complex64),
+        tf.matmul(z, z[:, :2], adjoint_b=True),
+        tf.einsum("bij,bik->jk", z, z),
         tf.concat([z[:, 1], -z[:, 0]], 1),
     ]
     return [

@@ -170,3 +170,11 @@ def linear_equations(x: Any, y: Any) -> Results:
         linalg.triangular_solve(regular[0], y),
         linalg.triangular_solve(regular, y, lower=False, adjoint=True),
     ]
+
+
+@case(floats(4, 3), ints(-1, 4, 2), xla=True)
+def clamped_slices(x: Any, starts: Any) -> Results:
+    return [
+        gen_xla_ops.xla_dynamic_slice(x, starts, [2, 2]),
+        gen_xla_ops.xla_dynamic_update_slice(x, -x[:2, :2], starts),
+    ]

@@ -129,8 +129,9 @@ public final class MeasuredSizes {
     Element element = new Element(integers, index).origin();
     return exact(element)
         .or(() -> ofInput(element))
-        .or(() -> follows(element, MAX_SUM_DEPTH))
-        .or(() -> most(element.node(), MAX_DEPTH).or(() -> limit).map(most -> add(element, most)));
+        .or(() -> follows(element, MAX_SUM_DEPTH, part -> find(scope -> scope.symbols.get(part))))
+        .or(() -> most(element.node(), MAX_DEPTH).or(() -> limit).map(most -> add(element, most)))
+        .or(() -> follows(element, MAX_SUM_DEPTH, this::ofInput));
   }
 
   /** A limit on all elements, if one follows from sizes. */
@@ -153,17 +154,17 @@ public final class MeasuredSizes {
   }
 
   /** Sums of what was measured are not measured again, so that parts add up to their whole. */
-  private Optional<Dim> follows(Element element, int depth) {
+  private Optional<Dim> follows(
+      Element element, int depth, Function<Element, Optional<Dim>> measured) {
     Node x = element.node();
-    Optional<Dim> found = exact(element).or(() -> find(scope -> scope.symbols.get(element)));
-    if (found.isPresent() || depth == 0 || !(x.is(ADD) || x.is(SUB))) {
+    Optional<Dim> found = exact(element).or(() -> measured.apply(element));
+    if (found.isPresent() || depth == 0 || !(x.is(ADD) || x.is(SUB) || x.is(MUL))) {
       return found;
     }
-    return follows(element.operand(0), depth - 1)
+    BinaryOperator<Dim> function = x.is(ADD) ? Dim::plus : x.is(SUB) ? Dim::minus : Dim::times;
+    return follows(element.operand(0), depth - 1, measured)
         .flatMap(
-            p ->
-                follows(element.operand(1), depth - 1)
-                    .map(q -> x.is(ADD) ? p.plus(q) : p.minus(q)));
+            p -> follows(element.operand(1), depth - 1, measured).map(q -> function.apply(p, q)));
   }
 
   private Optional<Dim> ofInput(Element element) {

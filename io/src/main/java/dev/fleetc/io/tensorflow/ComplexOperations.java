@@ -25,6 +25,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BiFunction;
+import java.util.function.BinaryOperator;
 import java.util.function.Function;
 import java.util.regex.Pattern;
 import org.tensorflow.proto.DataType;
@@ -51,6 +52,8 @@ final class ComplexOperations {
                       x -> b.map(DIV, x, squaredNorm(b, complex(n, 1)))),
           "Exp", (b, n) -> exponential(b, complex(n, 0)),
           "Cast", ComplexOperations::cast);
+
+  private static final Pattern PRODUCT = Pattern.compile("MatMul|BatchMatMul(V2)?|Einsum");
 
   private ComplexOperations() {}
 
@@ -114,6 +117,9 @@ final class ComplexOperations {
                       (x, y) -> new Value.Complex(call.scope().tensor(x), call.scope().tensor(y)))
                   .toList());
     }
+    if (PRODUCT.matcher(n.operation()).matches() && n.count() == 2) {
+      return Optional.of((b, call) -> List.of(product(b, call)));
+    }
     return Optional.ofNullable(VARIANTS.get(n.operation()))
         .map(row -> (b, call) -> List.of(row.apply(b, call)));
   }
@@ -157,6 +163,17 @@ final class ComplexOperations {
     return new Value.Complex(
         b.map(SUB, b.map(MUL, x.real(), y.real()), b.map(MUL, x.imaginary(), y.imaginary())),
         b.map(ADD, b.map(MUL, x.real(), y.imaginary()), b.map(MUL, x.imaginary(), y.real())));
+  }
+
+  /** Four real products. An adjoint conjugates, where a transpose does not. */
+  private static Value product(Builder b, Invocation n) {
+    Value.Complex x = n.flag("adj_x") ? conjugate(b, complex(n, 0)) : complex(n, 0);
+    Value.Complex y = n.flag("adj_y") ? conjugate(b, complex(n, 1)) : complex(n, 1);
+    BinaryOperator<Node> real =
+        (p, q) -> n.scope().tensor(n.translateOn(Value.of(List.of(p, q))).get(0));
+    return new Value.Complex(
+        b.map(SUB, real.apply(x.real(), y.real()), real.apply(x.imaginary(), y.imaginary())),
+        b.map(ADD, real.apply(x.real(), y.imaginary()), real.apply(x.imaginary(), y.real())));
   }
 
   private static Value exponential(Builder b, Value.Complex x) {

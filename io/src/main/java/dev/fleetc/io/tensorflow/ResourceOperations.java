@@ -19,11 +19,13 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.blocks.Shapes;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.BiFunction;
 import java.util.function.IntFunction;
+import java.util.stream.Stream;
 
 /** Variables and hash tables. */
 final class ResourceOperations {
@@ -34,7 +36,9 @@ final class ResourceOperations {
 
   static void addTo(Operations t) {
     t.family("Variables and tables");
-    t.addValue("VarHandleOp HashTableV2 HashTable MutableHashTableV2", (b, n) -> handle(n, false));
+    t.addValue(
+        "VarHandleOp HashTableV2 HashTable MutableHashTableV2 MutableHashTableOfTensorsV2",
+        (b, n) -> handle(n, false));
     t.addValue("Variable VariableV2", (b, n) -> handle(n, true));
     t.addValue("ReadVariableOp", (b, n) -> content(n));
     t.add(
@@ -89,7 +93,7 @@ final class ResourceOperations {
   }
 
   private static Value handle(Invocation n, boolean reference) {
-    n.ignore("shape", "use_node_name_sharing");
+    n.ignore("shape", "value_shape", "use_node_name_sharing");
     String shared = n.text("shared_name", "");
     String container = n.text("container", "");
     String name = shared.isEmpty() || shared.equals(ANONYMOUS) ? n.name() : shared;
@@ -153,19 +157,20 @@ final class ResourceOperations {
   private static Node find(Builder b, Invocation n) {
     List<Map.Entry<Long, Integer>> rows = List.copyOf(rows(n).entrySet());
     Node wanted = b.convert(n.input(1), I64);
+    Node values = b.convert(n.scope().tensor(table(n).values()), n.input(2).dtype());
+    Type stored = n.scope().tensor(table(n).keys()).type();
+    List<Dim> entry = values.dims().subList(stored.rank(), values.rank());
     if (rows.isEmpty()) {
-      return b.broadcast(n.input(2), wanted.dims());
+      return b.broadcast(
+          n.input(2), Stream.concat(wanted.dims().stream(), entry.stream()).toList());
     }
     Type padded = Type.of(I64, LongMath.ceilingPowerOfTwo(rows.size()));
     IntFunction<Map.Entry<Long, Integer>> row = i -> rows.get(Math.min(i, rows.size() - 1));
     Node keys = b.constant(Tensor.ofLongs(padded, i -> row.apply(i).getKey()));
-    Node values = b.convert(n.scope().tensor(table(n).values()), n.input(2).dtype());
-    if (!values.type().count().equals(n.scope().tensor(table(n).keys()).type().count())) {
-      throw ModelException.of(INVALID_MODEL, "the table needs one value for each key");
-    }
+
     Node sorted =
         b.take(
-            b.reshape(values, List.of(values.type().count())),
+            b.reshape(values, Stream.concat(Stream.of(stored.count()), entry.stream()).toList()),
             b.constant(Tensor.ofLongs(padded, i -> row.apply(i).getValue())),
             0);
     Node position = b.broadcast(b.scalar(I64, 0), wanted.dims());
@@ -175,7 +180,8 @@ final class ResourceOperations {
     }
     return b.map(
         SELECT,
-        b.map(EQ, b.take(keys, position, 0), wanted),
+        Shapes.along(
+            b, b.map(EQ, b.take(keys, position, 0), wanted), 0, wanted.rank() + entry.size()),
         b.take(sorted, position, 0),
         n.input(2));
   }

@@ -44,6 +44,12 @@ final class SliceOperations {
           return x;
         });
     t.add("ReverseSequence", SliceOperations::reverseSequences);
+    t.add(
+        "XlaDynamicSlice",
+        (b, n) -> DynamicSlices.read(b, n.input(0), elements(b, n.input(1)), n.shape(2)));
+    t.add(
+        "XlaDynamicUpdateSlice",
+        (b, n) -> DynamicSlices.write(b, n.input(0), n.input(1), elements(b, n.input(2))));
     t.add("Roll", SliceOperations::roll);
   }
 
