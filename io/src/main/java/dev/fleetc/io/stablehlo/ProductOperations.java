@@ -112,6 +112,10 @@ final class ProductOperations {
   private static Node convolution(Builder b, Invocation n, List<Dim> padding) {
     Attributes attributes = n.attributes();
     int spatial = spatialRank(n);
+    if (n.input(0).rank() != spatial + 2 || n.input(1).rank() != spatial + 2) {
+      throw ModelException.of(
+          INVALID_MODEL, "its input and its filter must have %d axes", spatial + 2);
+    }
     Node x = b.transpose(factor(b, n, 0), layout(n, "input", "batch", "feature"));
     Node filter =
         b.transpose(factor(b, n, 1), layout(n, "kernel", "output_feature", "input_feature"));

@@ -32,6 +32,7 @@ final class ShapeOperations {
   static void addTo(Operations table) {
     table.family("Shapes and constants");
     table.structural("constant", ShapeOperations::constant);
+    table.structural("sdy.constant", ShapeOperations::constant);
     table.structural("get_dimension_size", ShapeOperations::size);
     table.add("iota", (b, n) -> iota(b, n, n.resultSizes()));
     table.add("dynamic_iota", (b, n) -> iota(b, n, n.resultSizes(b, 0)));

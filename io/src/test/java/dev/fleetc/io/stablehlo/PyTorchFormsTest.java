@@ -90,6 +90,24 @@ class PyTorchFormsTest {
   }
 
   @Test
+  void constantsOfEveryDialectAreRead() {
+    String module =
+        """
+      sdy.mesh @mesh = <["batch"=1]>
+      func.func @main() -> tensor<2xi32> {
+        %0 = sdy.constant dense<[1, 2]> : tensor<2xi32>
+        %1 = chlo.constant dense<30> : tensor<2xi32>
+        %2 = stablehlo.add %0, %1 {note = [1, 2,],} : tensor<2xi32>
+        return %2 : tensor<2xi32>
+      }
+      """;
+    assertThat(
+            Fixtures.values(
+                Interpreter.run(Fixtures.load(module).main().graph(), List.of()).get(0)))
+        .containsExactly(31, 32);
+  }
+
+  @Test
   void anArgmaxThatComparesPlainlyIsNoLoop() {
     Graph graph = Fixtures.load(ARGMAX).main().graph();
     assertThat(graph.nodes()).noneMatch(node -> node.op() instanceof Op.While);

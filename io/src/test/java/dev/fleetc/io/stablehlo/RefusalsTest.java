@@ -53,6 +53,14 @@ class RefusalsTest {
   }
 
   @Test
+  void anOperationWithAGrammarOfItsOwnIsNamed() {
+    assertRefused(
+        main("%y = sdy.manual_computation(%x) (%z: !t) {"),
+        UNSUPPORTED,
+        "line 3: operation sdy.manual_computation");
+  }
+
+  @Test
   void malformedTextNamesTheLineAndTheCause() {
     assertRefused(main("%y = stablehlo.abs %z : !t"), INVALID_MODEL, "line 3", "%z is not defined");
     assertRefused(

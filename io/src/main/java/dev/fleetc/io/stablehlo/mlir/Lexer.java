@@ -104,14 +104,19 @@ final class Lexer {
     }
   }
 
-  /** Reads items with commas between them, up to and including the closing token. */
+  /**
+   * Reads items with commas between them, and maybe after them, up to and including the closing
+   * token.
+   */
   <T> List<T> list(String close, Supplier<T> item) {
     List<T> items = new ArrayList<>();
     while (!accept(close)) {
       if (!items.isEmpty() && !accept(",")) {
         throw expected("',' or '" + close + "'");
       }
-      items.add(item.get());
+      if (items.isEmpty() || !sees(close)) {
+        items.add(item.get());
+      }
     }
     return items;
   }

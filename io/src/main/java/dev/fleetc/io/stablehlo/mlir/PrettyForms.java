@@ -53,6 +53,10 @@ final class PrettyForms {
           List.of("shape"),
           "call",
           List.of("callee"),
+          "chlo.constant",
+          List.of("value"),
+          "sdy.constant",
+          List.of("value"),
           "compare",
           List.of("comparison_direction", "compare_type"),
           "composite",
@@ -113,7 +117,7 @@ final class PrettyForms {
   static List<MlirType> resultTypes(
       String name, List<MlirType> stated, Map<String, Object> attributes) {
     return switch (name) {
-      case "constant", "chlo.constant", "arith.constant" ->
+      case "constant", "arith.constant", "chlo.constant", "sdy.constant" ->
           stated.isEmpty()
               ? List.of(
                   attributes.get("value") instanceof Dense constant

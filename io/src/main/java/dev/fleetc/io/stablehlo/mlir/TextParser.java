@@ -1,6 +1,8 @@
 package dev.fleetc.io.stablehlo.mlir;
 
 import com.google.common.collect.Lists;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -11,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** Parses the operations, regions and value names of MLIR's text, in both of its forms. */
 final class TextParser {
@@ -55,7 +58,8 @@ final class TextParser {
         values.alias();
       } else if (in.peek() == '!') {
         types.alias();
-      } else if (in.sees("module") || in.sees("func.func") || in.peek() == '"') {
+      } else if (in.peek() == '"'
+          || Stream.of("module", "builtin.module", "func.func", "sdy.mesh").anyMatch(in::sees)) {
         top.add(operation());
       } else {
         throw in.expected("an MLIR module or function");
@@ -95,6 +99,10 @@ final class TextParser {
         case "reduce" -> reduce(op, line);
         case "while" -> loop(op);
         case "shape.assuming" -> assuming(op);
+        // These have a grammar of their own, so the rest of the file cannot be read.
+        case "chlo.scan", "sdy.manual_computation", "sdy.named_computation" ->
+            throw ModelException.of(
+                ErrorCode.UNSUPPORTED, "%s: operation %s is not supported", line, name);
         default -> plain(op, name, !groups.isEmpty());
       }
     }
