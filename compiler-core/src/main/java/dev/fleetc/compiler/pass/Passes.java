@@ -63,7 +63,7 @@ public final class Passes {
       List.of(
           new Order(REGIONS, FOLD, "constants are folded inside the regions that they move into"),
           new Order(FOLD, SIMPLIFY, "rules look for plain constants"),
-          new Order(FOLD, PROJECTIONS, "a cell's weights must be plain constants"),
+          new Order(REGIONS, PROJECTIONS, "what a loop passes on unchanged must be an invariant"),
           new Order(SHARE, COMPOSITES, "a pattern's repeated operand must be one node"),
           new Order(COMPOSITES, FOLD_SCALES, "a GELU's factors must not go into weights"),
           new Order(LAYOUT, FOLD_SCALES, "transposes stand between a convolution and its scale"),
