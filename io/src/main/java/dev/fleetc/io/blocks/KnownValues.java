@@ -5,6 +5,7 @@ import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 
 import com.google.common.collect.Iterables;
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
@@ -151,6 +152,10 @@ public final class KnownValues {
       }
       return total.map(List::of);
     }
+    if (op instanceof Op.Scatter scatter && scatter.follows().equals(List.of(Op.Gather.INDEXED))) {
+      return constant(node.operand(2))
+          .flatMap(indices -> scatter(scatter.combine(), node, operands, indices));
+    }
     boolean moves =
         node.isView()
             || op instanceof Op.Concat
@@ -158,6 +163,24 @@ public final class KnownValues {
             || (op instanceof Op.Gather
                 && node.operands().stream().skip(1).allMatch(constants::containsKey));
     return moves ? Optional.of(move(node, operands)) : Optional.empty();
+  }
+
+  /** Into a vector, as converters multiply the sizes of the axes that a reshape merges. */
+  private Optional<List<Ratio>> scatter(
+      ScalarFn combine, Node node, List<List<Ratio>> operands, Tensor indices) {
+    List<Optional<Ratio>> table = new ArrayList<>(Lists.transform(operands.get(0), Optional::of));
+    for (int i = 0; i < indices.count(); i++) {
+      Ratio update = operands.get(1).get(i);
+      if (indices.bits(i) >= 0 && indices.bits(i) < table.size()) {
+        int at = (int) indices.bits(i);
+        table.set(
+            at,
+            combine == SELECT
+                ? Optional.of(update)
+                : table.get(at).flatMap(old -> apply(combine, node, List.of(old, update))));
+      }
+    }
+    return each(table.size(), table::get);
   }
 
   /** Lets the interpreter move the elements' numbers in place of the elements. */

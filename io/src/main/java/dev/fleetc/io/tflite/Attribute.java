@@ -3,10 +3,12 @@ package dev.fleetc.io.tflite;
 import static dev.fleetc.compiler.ir.DType.F32;
 
 import com.google.common.collect.Lists;
+import com.google.flatbuffers.FlexBuffers;
 import com.google.protobuf.ByteString;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Tensor;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -54,6 +56,17 @@ record Attribute(String name, Function<Invocation, AttrValue.Builder> value) {
                       .addAllF(
                           Lists.transform(
                               Builder.axes(values.count()), i -> (float) values.getDouble(i))));
+        });
+  }
+
+  /** A custom operation's option of the same name, whatever the type that it is read as. */
+  static Attribute named(String name, BiConsumer<AttrValue.Builder, FlexBuffers.Reference> set) {
+    return new Attribute(
+        name,
+        n -> {
+          AttrValue.Builder value = AttrValue.newBuilder();
+          set.accept(value, n.flexibleOptions().asMap().get(name));
+          return value;
         });
   }
 

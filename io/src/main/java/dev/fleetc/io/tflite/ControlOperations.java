@@ -7,13 +7,11 @@ import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
-import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.io.tensorflow.Embedding;
 import dev.fleetc.io.tensorflow.Value;
 import java.util.List;
-import java.util.Map;
 
-/** Calls, control flow, variables and tables. */
+/** Calls, control flow and variables. */
 final class ControlOperations {
   private static final int MAX_CASES = 256;
 
@@ -26,8 +24,7 @@ final class ControlOperations {
         (b, n) ->
             n.place().choose(n.where(), n.input(0), n.subgraph(0), n.subgraph(1), arguments(n)));
     t.addValues(
-        "WHILE STABLEHLO_WHILE",
-        (b, n) -> n.place().loop(n.where(), n.subgraph(0), n.subgraph(1), n.values()));
+        "WHILE", (b, n) -> n.place().loop(n.where(), n.subgraph(0), n.subgraph(1), n.values()));
     t.addValues(
         "STABLEHLO_CASE",
         (b, n) -> cases(n, n.options().integers(0)).apply(n.place(), arguments(n)));
@@ -35,23 +32,13 @@ final class ControlOperations {
     // Its subgraph has run at build time.
     t.addValues("CALL_ONCE", (b, n) -> List.of());
 
-    t.family("Variables and tables");
-    t.addValues("VAR_HANDLE", (b, n) -> handle(n.options().text(0) + ":" + n.options().text(1)));
+    t.family("Variables");
+    t.addValues(
+        "VAR_HANDLE",
+        (b, n) ->
+            List.of(new Value.Handle(n.options().text(0) + ":" + n.options().text(1), false)));
     t.moves("READ_VARIABLE", "ReadVariableOp");
     t.moves("ASSIGN_VARIABLE", "AssignVariableOp");
-    t.addValues("HASHTABLE", (b, n) -> handle("table " + n.options().integer(0)));
-    t.moves("HASHTABLE_IMPORT", "LookupTableImportV2");
-    t.moves("HASHTABLE_FIND", "LookupTableFindV2");
-    t.add(
-        "HASHTABLE_SIZE",
-        (b, n) ->
-            b.reshape(
-                n.place().tensor(n.as("LookupTableSizeV2", Map.of(), n.values()).get(0)),
-                List.of(Dim.ONE)));
-  }
-
-  private static List<Value> handle(String name) {
-    return List.of(new Value.Handle(name, false));
   }
 
   /** All operands but the first, which chooses the branch. */

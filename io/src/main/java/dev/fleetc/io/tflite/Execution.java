@@ -36,10 +36,14 @@ final class Execution {
         }
       }
       graph.operators().stream()
-          .filter(operator -> !operator.isCustom() && operator.name().equals("CALL_ONCE"))
+          .filter(operator -> operator.is("CALL_ONCE"))
           .forEach(operator -> once.add(operator.options().integer(0)));
     }
     once.forEach(number -> place.call(subgraph(number), List.of()));
+  }
+
+  TfliteFile file() {
+    return file;
   }
 
   Embedding.Part subgraph(int number) {
@@ -61,8 +65,9 @@ final class Execution {
       Map<Integer, Value> values = new HashMap<>();
       Streams.forEachPair(inputs.stream(), arguments.stream(), values::put);
       Set<Integer> fed = Set.copyOf(inputs);
-      Map<Integer, Invocation> producers = new HashMap<>();
-      for (Subgraph.Operator operator : Liveness.of(graph, inputs, outputs).operators()) {
+
+      for (Subgraph.Operator operator :
+          Liveness.of(ListWrites.restore(graph), inputs, outputs).operators()) {
         place.b().source(graph.source(operator));
         List<Optional<Value>> operands =
             operator.inputs().stream()
@@ -72,7 +77,7 @@ final class Execution {
                             ? Optional.<Value>empty()
                             : Optional.of(read(place, graph, values, t)))
                 .toList();
-        Invocation invocation = new Invocation(this, place, graph, operator, operands, producers);
+        Invocation invocation = new Invocation(this, place, graph, operator, operands);
         List<Value> results =
             place.step(
                 graph.place(operator),
@@ -86,7 +91,6 @@ final class Execution {
             (tensor, value) -> {
               if (!fed.contains(tensor)) {
                 values.put(tensor, value);
-                producers.put(tensor, invocation);
               }
             });
       }

@@ -39,16 +39,13 @@ final class Invocation {
   private final Subgraph graph;
   private final Subgraph.Operator operator;
   private final List<Optional<Value>> operands;
-  private final Map<Integer, Invocation> producers;
 
   Invocation(
       Execution execution,
       Embedding place,
       Subgraph graph,
       Subgraph.Operator operator,
-      List<Optional<Value>> operands,
-      Map<Integer, Invocation> producers) {
-    this.producers = producers;
+      List<Optional<Value>> operands) {
     this.execution = execution;
     this.place = place;
     b = place.b();
@@ -80,15 +77,6 @@ final class Invocation {
     return graph.source(operator);
   }
 
-  boolean is(String builtin) {
-    return !operator.isCustom() && operator.name().equals(builtin);
-  }
-
-  /** The operator of the same subgraph that computes an operand. */
-  Optional<Invocation> producer(int index) {
-    return Optional.ofNullable(producers.get(operator.inputs().get(index)));
-  }
-
   FlatTable options() {
     return operator.options();
   }
@@ -110,6 +98,11 @@ final class Invocation {
 
   Embedding.Part subgraphNumbered(int number) {
     return execution.subgraph(number);
+  }
+
+  /** The same subgraph, to be looked at and not run. */
+  Subgraph definition(int field) {
+    return execution.file().subgraph(options().integer(field));
   }
 
   int count() {

@@ -1,87 +1,126 @@
 package dev.fleetc.io.tflite;
 
-import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Range;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.compiler.ir.Op;
-import dev.fleetc.io.blocks.Ratio;
+import dev.fleetc.io.tensorflow.Value;
+import java.nio.ByteOrder;
+import java.nio.IntBuffer;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 
 /**
  * The converter spells out a write to a tensor list as the rows before position i, the new row, and
- * the rows from i + 1 on. The two slices have sizes that depend on i, though their sum does not.
+ * the rows from i + 1 on. That copies the whole list in each turn of a loop, so it becomes one
+ * operator again, of the list, the position and the row.
  */
 final class ListWrites {
-  private ListWrites() {}
+  /** No built-in has this name, and the operator is not custom. */
+  static final String NAME = "CONCATENATION of a list";
 
-  /** The scatter that a concatenation stands for, if it is such a write. */
-  static Optional<Node> recognize(Builder b, Invocation n) {
-    if (n.count() != 3 || n.options().integer(0) != 0) {
-      return Optional.empty();
-    }
-    Optional<Invocation> head = slice(n, 0);
-    Optional<Invocation> tail = slice(n, 2);
-    if (head.isEmpty() || tail.isEmpty() || !head.get().value(0).equals(tail.get().value(0))) {
-      return Optional.empty();
-    }
-    Optional<Node> position = leading(n, head.get().input(2), -1);
-    Optional<Node> next = leading(n, tail.get().input(1), 0);
-    boolean matches =
-        position.isPresent()
-            && n.place().known().numbers(position.get()).isEmpty()
-            && next.filter(
-                    sum ->
-                        sum.is(ADD)
-                            && sum.operand(0).viewed().equals(position.get().viewed())
-                            && isAll(n, sum.operand(1), 1))
-                .isPresent()
-            && isAll(n, head.get().input(1), 0)
-            && isAll(n, tail.get().input(2), -1)
-            && n.input(1).dim(0).is(1);
-    if (!matches) {
-      return Optional.empty();
-    }
-    boolean asStored =
-        head.get().slot(0).encoding().equals(n.resultSlot(0).encoding())
-            && n.slot(1).encoding().equals(n.resultSlot(0).encoding());
-    return Optional.of(
-        n.as(
-            "TensorScatterUpdate",
-            Map.of(),
-            asStored ? head.get().input(0) : head.get().real(0),
-            b.reshape(position.get(), Dim.list(1, 1)),
-            asStored ? n.input(1) : n.real(1)));
+  private final Subgraph graph;
+  private final Map<Integer, Subgraph.Operator> producers = new HashMap<>();
+
+  private ListWrites(Subgraph graph) {
+    this.graph = graph;
+    graph
+        .operators()
+        .forEach(operator -> operator.outputs().forEach(tensor -> producers.put(tensor, operator)));
   }
 
-  /** The slice that gives an operand, perhaps at another scale. */
-  private static Optional<Invocation> slice(Invocation n, int index) {
-    Optional<Invocation> producer = n.producer(index);
-    return producer
-        .filter(p -> p.is("QUANTIZE"))
-        .flatMap(p -> p.producer(0))
-        .or(() -> producer)
-        .filter(p -> p.is("SLICE"));
+  static Subgraph restore(Subgraph graph) {
+    ListWrites writes = new ListWrites(graph);
+    return graph.withOperators(
+        graph.operators().stream()
+            .map(operator -> writes.match(operator).orElse(operator))
+            .toList());
   }
 
-  /** The first element of a vector whose others all have this value. */
-  private static Optional<Node> leading(Invocation n, Node vector, long others) {
-    List<Node> parts = vector.op() instanceof Op.Concat ? vector.operands() : List.of(vector);
-    Node first = parts.get(0);
-    return first.type().count().is(1)
-            && parts.stream().skip(1).allMatch(part -> isAll(n, part, others))
-        ? Optional.of(first.op() instanceof Op.Reshape ? first.operand(0) : first)
-        : Optional.empty();
+  static List<Value> translate(Builder b, Invocation n) {
+    Node position = b.reshape(n.input(1), Dim.list(1, 1));
+    Encoding wanted = n.resultSlot(0).encoding();
+    IntFunction<Node> operand =
+        n.slot(0).encoding().equals(wanted) && n.slot(2).encoding().equals(wanted)
+            ? n::input
+            : n::real;
+    return Value.of(
+        List.of(
+            n.as("TensorScatterUpdate", Map.of(), operand.apply(0), position, operand.apply(2))));
   }
 
-  private static boolean isAll(Invocation n, Node x, long value) {
-    return n.place()
-        .known()
-        .numbers(x)
-        .filter(all -> all.stream().allMatch(Ratio.of(Dim.of(value))::equals))
-        .isPresent();
+  private Optional<Subgraph.Operator> match(Subgraph.Operator join) {
+    if (!isJoin(join, 3) || join.inputs().contains(Subgraph.ABSENT)) {
+      return Optional.empty();
+    }
+    List<Integer> head = operands(join.inputs().get(0), "SLICE", 3);
+    List<Integer> tail = operands(join.inputs().get(2), "SLICE", 3);
+    int row = join.inputs().get(1);
+    if (head.isEmpty()
+        || tail.isEmpty()
+        || !head.get(0).equals(tail.get(0))
+        || !isAll(head.get(1), 0)
+        || !isAll(tail.get(2), -1)) {
+      return Optional.empty();
+    }
+    int position = leading(head.get(2), -1);
+    List<Integer> sum = operands(leading(tail.get(1), 0), "ADD", 2);
+    return sum.isEmpty()
+            || sum.get(0) != position
+            || !isAll(sum.get(1), 1)
+            || Iterables.getFirst(graph.tensors().get(row).shape(), 0) != 1
+        ? Optional.empty()
+        : Optional.of(
+            new Subgraph.Operator(
+                join.number(),
+                NAME,
+                false,
+                List.of(head.get(0), position, row),
+                join.outputs(),
+                join.options(),
+                join.custom()));
+  }
+
+  /** The scalar that a vector starts with, if its other elements all have this value. */
+  private int leading(int vector, int others) {
+    List<Integer> parts = operands(vector, "CONCATENATION", 2);
+    int first = !parts.isEmpty() && isAll(parts.get(1), others) ? parts.get(0) : vector;
+    List<Integer> reshaped = operands(first, "RESHAPE", 2);
+    return reshaped.isEmpty() || !graph.tensors().get(reshaped.get(0)).shape().isEmpty()
+        ? Subgraph.ABSENT
+        : reshaped.get(0);
+  }
+
+  /** Those of the operator that computes a tensor, or none if it is another one. */
+  private List<Integer> operands(int tensor, String builtin, int count) {
+    Subgraph.Operator producer = producers.get(tensor);
+    return producer != null
+            && producer.is(builtin)
+            && producer.inputs().size() == count
+            && !producer.inputs().contains(Subgraph.ABSENT)
+        ? producer.inputs()
+        : List.of();
+  }
+
+  /** Along the first axis, and without an activation. */
+  private static boolean isJoin(Subgraph.Operator operator, int parts) {
+    return operator.is("CONCATENATION")
+        && operator.inputs().size() == parts
+        && operator.options().integer(0) == 0
+        && operator.options().code(1) == 0;
+  }
+
+  private boolean isAll(int tensor, int value) {
+    Slot slot = graph.tensors().get(tensor);
+    IntBuffer elements = slot.data().duplicate().order(ByteOrder.LITTLE_ENDIAN).asIntBuffer();
+    return slot.element() == ElementType.INT32
+        && Range.closed(1, 16).contains(elements.capacity())
+        && IntStream.range(0, elements.capacity()).allMatch(i -> elements.get(i) == value);
   }
 }

@@ -10,8 +10,7 @@ import java.util.regex.Pattern;
 
 /** The operators that some tensors or an effect need, in order, and the tensors that they read. */
 record Liveness(List<Subgraph.Operator> operators, Set<Integer> tensors) {
-  private static final Pattern WITH_EFFECTS =
-      Pattern.compile("IF|WHILE|STABLEHLO_(CASE|WHILE)|Flex(Assign|Resource[SA]).*");
+  private static final Pattern MAY_WRITE = Pattern.compile("IF|WHILE|STABLEHLO_(CASE|COMPOSITE)");
 
   static Liveness of(Subgraph graph, Collection<Integer> given, Collection<Integer> wanted) {
     Set<Integer> fed = Set.copyOf(given);
@@ -27,9 +26,9 @@ record Liveness(List<Subgraph.Operator> operators, Set<Integer> tensors) {
     return new Liveness(Lists.reverse(live), needed);
   }
 
-  /** A region can write a variable only through a handle that it is given, or that it opens. */
+  /** An operator without results is there for its effect, unless that is a message. */
   static boolean hasEffects(Subgraph graph, Subgraph.Operator operator) {
-    return operator.outputs().isEmpty()
-        || (WITH_EFFECTS.matcher(operator.name()).matches() && graph.hasResources());
+    return (operator.outputs().isEmpty() && !operator.name().equals("FlexPrintV2"))
+        || (graph.hasResources() && MAY_WRITE.matcher(operator.name()).matches());
   }
 }

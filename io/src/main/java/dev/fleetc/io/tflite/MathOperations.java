@@ -96,9 +96,29 @@ final class MathOperations {
         t,
         "SEGMENT_SUM UNSORTED_SEGMENT_MAX UNSORTED_SEGMENT_MIN UNSORTED_SEGMENT_PROD UNSORTED_SEGMENT_SUM");
 
-    t.family("Complex numbers");
+    t.family("Signals");
     alike(t, "COMPLEX_ABS IMAG REAL");
     t.computes("RFFT2D", "RFFT2D");
+    Attribute squared =
+        Attribute.named("magnitude_squared", (value, option) -> value.setB(option.asBoolean()));
+    t.computes(
+        "AudioSpectrogram", "AudioSpectrogram", count("window_size"), count("stride"), squared);
+    t.computes(
+        "Mfcc",
+        "Mfcc",
+        hertz("lower_frequency_limit"),
+        hertz("upper_frequency_limit"),
+        count("filterbank_channel_count"),
+        count("dct_coefficient_count"));
+  }
+
+  private static Attribute count(String name) {
+    return Attribute.named(name, (value, option) -> value.setI(option.asLong()));
+  }
+
+  /** TFLite reads a frequency as a whole number. */
+  private static Attribute hertz(String name) {
+    return Attribute.named(name, (value, option) -> value.setF((float) option.asLong()));
   }
 
   /** Operations that TensorFlow has under the same names, in its own letter case. */

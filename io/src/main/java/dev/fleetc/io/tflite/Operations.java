@@ -36,6 +36,8 @@ final class Operations {
     IndexOperations.addTo(ALL);
     DetectionOperations.addTo(ALL);
     ControlOperations.addTo(ALL);
+    StableHloOperations.addTo(ALL);
+    MediaPipeOperations.addTo(ALL);
   }
 
   private final Map<String, Translation> translations = new HashMap<>();
@@ -48,6 +50,9 @@ final class Operations {
     String name = operator.name();
     if (operator.isCustom() && name.startsWith(FLEX)) {
       return (b, n) -> flex(n);
+    }
+    if (operator.is(ListWrites.NAME)) {
+      return ListWrites::translate;
     }
     if (!ALL.translations.containsKey(name) || operator.isCustom() == Builtins.has(name)) {
       throw ModelException.of(

@@ -45,12 +45,7 @@ final class ShapeOperations {
     t.moves("TILE", "Tile");
     t.moves("PACK", "Pack", integer("axis", 1));
     t.moves("UNPACK", "Unpack", integer("num", 0), integer("axis", 1));
-    t.addValues(
-        "CONCATENATION",
-        (b, n) ->
-            ListWrites.recognize(b, n)
-                .map(list -> Value.of(List.of(list)))
-                .orElseGet(() -> concatenate(b, n)));
+    t.addValues("CONCATENATION", ShapeOperations::concatenate);
     t.moves("SPLIT", "Split", integer("num_split", 0));
     t.moves("SPLIT_V", "SplitV");
     t.addValues("PAD PADV2", ShapeOperations::pad);

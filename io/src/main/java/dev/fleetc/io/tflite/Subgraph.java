@@ -6,7 +6,7 @@ import java.util.List;
 /**
  * A list of operators in the order in which they run. Tensors are named by their numbers.
  *
- * @param hasResources whether the model has any resource variables or tables
+ * @param hasResources whether the model has any resource variables
  */
 record Subgraph(
     int number,
@@ -31,7 +31,15 @@ record Subgraph(
       List<Integer> inputs,
       List<Integer> outputs,
       FlatTable options,
-      ByteBuffer custom) {}
+      ByteBuffer custom) {
+    boolean is(String builtin) {
+      return !isCustom && name.equals(builtin);
+    }
+  }
+
+  Subgraph withOperators(List<Operator> others) {
+    return new Subgraph(number, hasResources, tensors, inputs, outputs, others);
+  }
 
   /** Operators have no names, so their first result lends its own. */
   String source(Operator operator) {

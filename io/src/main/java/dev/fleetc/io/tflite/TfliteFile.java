@@ -86,8 +86,7 @@ record TfliteFile(List<Subgraph> subgraphs, List<Entry> entries, long weightByte
           codes.stream()
               .anyMatch(
                   code ->
-                      builtin(code).matches("VAR_HANDLE|HASHTABLE")
-                          || code.text(1).equals("FlexVarHandleOp"));
+                      builtin(code).equals("VAR_HANDLE") || code.text(1).equals("FlexVarHandleOp"));
       for (FlatTable buffer : counted(root, 4)) {
         buffers.add(content(buffer, 0, 1));
       }
