@@ -7,8 +7,6 @@ With TensorFlow 2.19 and Keras 3, from this folder:
 
 import re
 import sys
-import tempfile
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,17 @@ import tensorflow as tf
 import tensorflow_dynamic  # noqa: F401
 import tensorflow_signals  # noqa: F401
 from tensorflow.core.framework import graph_debug_info_pb2
-from tensorflow_cases import Input, floats, ints, record, samples, specs, weights, write_calls
+from tensorflow_cases import (
+    Input,
+    floats,
+    ints,
+    record,
+    samples,
+    specs,
+    weights,
+    write_archive,
+    write_calls,
+)
 from tensorflow_operations import CASES
 
 layers = keras.layers
@@ -248,13 +256,7 @@ def main() -> None:
     keras.utils.set_random_seed(1)
     saved = [shared_state, lookup_table, vocabulary_file, sharded, partly_supported, partitioned_v1]
     saved += [keras_images, keras_sequences, keras_stateful, warmed_up]
-    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(sys.argv[1], "w") as archive:
-        for name, write in {**CASES, **{write.__name__: write for write in saved}}.items():
-            write(Path(scratch, name))
-        for file in sorted(Path(scratch).rglob("*")):
-            if file.is_file() and file.name != "fingerprint.pb":
-                entry = zipfile.ZipInfo(file.relative_to(scratch).as_posix())
-                archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED, 9)
+    write_archive(sys.argv[1], {**CASES, **{write.__name__: write for write in saved}})
 
 
 if __name__ == "__main__":

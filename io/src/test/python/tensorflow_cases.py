@@ -5,6 +5,8 @@ Calls run in order, and share the model's state.
 """
 
 import dataclasses
+import tempfile
+import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -122,3 +124,14 @@ def record(folder: Path, calls: Sequence[tuple[str, Arrays]]) -> None:
         for name, x in calls
     ]
     write_calls(folder, made)
+
+
+def write_archive(path: str, models: Mapping[str, Callable[[Path], None]]) -> None:
+    """Each function writes one model into the folder that it is given."""
+    with tempfile.TemporaryDirectory() as scratch, zipfile.ZipFile(path, "w") as archive:
+        for name, write in models.items():
+            write(Path(scratch, name))
+        for file in sorted(Path(scratch).rglob("*")):
+            if file.is_file() and file.name != "fingerprint.pb":
+                entry = zipfile.ZipInfo(file.relative_to(scratch).as_posix())
+                archive.writestr(entry, file.read_bytes(), zipfile.ZIP_DEFLATED, 9)

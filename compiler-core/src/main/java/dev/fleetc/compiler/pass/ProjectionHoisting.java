@@ -7,22 +7,21 @@ import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Rewriter;
-import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Type;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
  * Moves a recurrent layer's input products out of its loop. Where each turn reads one row of a
  * sequence and multiplies it by the same weights, all rows are multiplied at once before the loop,
- * and each turn reads a row of that. What is done to each row first, such as quantizing it, moves too.
+ * and each turn reads a row of that. What is done to each row first, such as quantizing it, moves
+ * too.
  */
 final class ProjectionHoisting {
   /** What a node of the body is for all rows at once, and the gather that it follows from. */
@@ -32,15 +31,14 @@ final class ProjectionHoisting {
   private final Op.While loop;
   private final Map<Node, Node> invariants = new HashMap<>();
   private final Map<Node, Rows> rows = new HashMap<>();
-  
 
   private ProjectionHoisting(Builder b, Op.While loop, List<Node> arguments) {
     this.b = b;
     this.loop = loop;
     List<Node> parameters = loop.body().parameters();
     for (int i = loop.body().results().size(); i < parameters.size(); i++) {
-  invariants.put(parameters.get(i), b.assume(arguments.get(i), parameters.get(i).dims()));
-}
+      invariants.put(parameters.get(i), b.assume(arguments.get(i), parameters.get(i).dims()));
+    }
   }
 
   static Graph run(Graph graph) {
@@ -81,9 +79,10 @@ final class ProjectionHoisting {
       }
     }
     if (readsRow(node)) {
-  List<Integer> follows = ((Op.Gather) op).follows();
-  List<Integer> order = IntStream.range(Op.Gather.INDEXED, node.rank()).mapToObj(follows::indexOf).toList();
-  rows.put(node, new Rows(b.transpose(invariants.get(node.operand(0)), order), node));
+      List<Integer> follows = ((Op.Gather) op).follows();
+      List<Integer> order =
+          IntStream.range(Op.Gather.INDEXED, node.rank()).mapToObj(follows::indexOf).toList();
+      rows.put(node, new Rows(b.transpose(invariants.get(node.operand(0)), order), node));
       return;
     }
     List<Node> varying = node.operands().stream().filter(x -> !invariants.containsKey(x)).toList();
@@ -97,7 +96,7 @@ final class ProjectionHoisting {
   }
 
   /** Whether the node is one whole step of an argument. A constant is a table, not a sequence. */
-private boolean readsRow(Node node) {
+  private boolean readsRow(Node node) {
     if (!(node.op() instanceof Op.Gather gather)
         || node.operands().size() != 2
         || !invariants.containsKey(node.operand(0))) {
@@ -105,10 +104,12 @@ private boolean readsRow(Node node) {
     }
     Node table = node.operand(0);
     List<Integer> follows = gather.follows();
-return table.viewed().op() instanceof Op.Parameter
-    && Match.isUniform(node.operand(1))
-    && table.rank() == node.rank() + 1
-    && Builder.axes(node.rank()).stream().allMatch(a -> follows.contains(a) && table.dim(follows.indexOf(a)).equals(node.dim(a)));
+    return table.viewed().op() instanceof Op.Parameter
+        && Match.isUniform(node.operand(1))
+        && table.rank() == node.rank() + 1
+        && Builder.axes(node.rank()).stream()
+            .allMatch(
+                a -> follows.contains(a) && table.dim(follows.indexOf(a)).equals(node.dim(a)));
   }
 
   /** The node with one more axis in front. */

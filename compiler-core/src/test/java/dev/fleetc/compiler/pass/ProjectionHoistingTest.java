@@ -64,7 +64,7 @@ class ProjectionHoistingTest {
     Builder step = new Builder();
     List<Node> state = types.stream().map(step::parameter).toList();
     Node table = constant ? step.constant(noise(100, 2, 3)) : state.get(2);
-Node row = input.of(step, step.take(table, state.get(0), 0), state.get(1));
+    Node row = input.of(step, step.take(table, state.get(0), 0), state.get(1));
     Node sum =
         step.map(
             ScalarFn.ADD,
