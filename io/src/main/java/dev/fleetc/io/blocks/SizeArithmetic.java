@@ -105,8 +105,8 @@ final class SizeArithmetic {
           case MUL -> x.times(y);
           case DIV -> divides(Ratio.of(y)) ? truncate(Ratio.of(x).over(Ratio.of(y))) : null;
           case REM -> divides(Ratio.of(y)) ? remainder(x, y) : null;
-          case MIN, AT_MOST -> x.min(y);
-          case MAX, AT_LEAST -> x.max(y);
+          case MIN, AT_MOST -> SizeOrder.min(x, y);
+          case MAX, AT_LEAST -> SizeOrder.max(x, y);
           case NEG -> x.times(-1);
           case ABS -> isNatural(x) ? x : x.max(x.times(-1));
           case EQ -> Dim.ONE.minus(differs(x, y));
@@ -144,10 +144,12 @@ final class SizeArithmetic {
   }
 
   private Dim less(Dim x, Dim y) {
-    if (isNatural(x) && Dim.ZERO.isAtLeast(y)) {
+    if ((isNatural(x) && Dim.ZERO.isAtLeast(y)) || SizeOrder.isAtLeast(x, y)) {
       return Dim.ZERO;
     }
-    return isNatural(y) && x.bounds().max() < 0 ? Dim.ONE : y.minus(x).max(Dim.ZERO).min(Dim.ONE);
+    return (isNatural(y) && x.bounds().max() < 0) || SizeOrder.isAtLeast(y, x.plus(1))
+        ? Dim.ONE
+        : y.minus(x).max(Dim.ZERO).min(Dim.ONE);
   }
 
   private Dim differs(Dim x, Dim y) {
@@ -155,7 +157,7 @@ final class SizeArithmetic {
   }
 
   boolean isNatural(Dim size) {
-    return size.bounds().min() >= 0 || axisSizes.contains(size);
+    return axisSizes.contains(size) || SizeOrder.isAtLeast(size, Dim.ZERO);
   }
 
   /** A model that keeps sizes in an i32 is taken at its word that they fit. */

@@ -41,7 +41,7 @@ public final class Slices {
     }
     Dim count = distance.ceilDiv(Math.abs(stride));
     if (!distance.equals(size)) {
-      count = count.max(Dim.ZERO);
+      count = SizeOrder.max(count, Dim.ZERO);
     }
     boolean single = Dim.ONE.isAtLeast(count);
     return b.slice(x, axis, count.is(0) ? Dim.ZERO : first, single ? 1 : stride, count);
@@ -79,14 +79,14 @@ public final class Slices {
       }
       Dim wrapped = value < 0 ? size.plus(value) : Dim.of(value);
       if (value < 0 && high.minus(low).isAtLeast(size)) {
-        return wrapped.max(low);
+        return SizeOrder.max(wrapped, low);
       }
-      return wrapped.equals(high) ? high : wrapped.max(low).min(high);
+      return wrapped.equals(high) ? high : SizeOrder.min(SizeOrder.max(wrapped, low), high);
     }
     if (index.equals(size)) {
       return high;
     }
-    Dim negative = index.times(-1).max(Dim.ZERO).min(Dim.ONE);
-    return index.plus(negative.times(size)).max(low).min(high);
+    Dim negative = SizeOrder.min(SizeOrder.max(index.times(-1), Dim.ZERO), Dim.ONE);
+    return SizeOrder.min(SizeOrder.max(index.plus(negative.times(size)), low), high);
   }
 }

@@ -3,6 +3,7 @@ package dev.fleetc.io.onnx;
 import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 
 import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.onnx.proto.NodeProto;
@@ -17,6 +18,8 @@ final class Context {
   /** Bodies of loops are read more than once, so nesting multiplies the work. */
   private static final int MAX_BODIES = 20_000;
 
+  static final int DEFAULT_LIMIT = 4096;
+
   final int opset;
   final StoredTensors stored;
 
@@ -25,6 +28,9 @@ final class Context {
 
   /** The ifs of which only one branch is kept, though both are well formed. */
   final Set<NodeProto> guesses = new LinkedHashSet<>();
+
+  /** The nodes with a size or a count of turns that is taken to stay within a default limit. */
+  final Set<NodeProto> assumptions = new LinkedHashSet<>();
 
   /** The scale and zero point with which a tensor is read or made. */
   final Map<Node, Encoding> encodings = new HashMap<>();
@@ -47,6 +53,12 @@ final class Context {
   /** A new name for a size that values decide. */
   String symbol() {
     return "count#" + ++symbols;
+  }
+
+  /** The limit for a size of this node that has none of its own. */
+  Dim assumeLimit(NodeProto node) {
+    assumptions.add(node);
+    return Dim.of(DEFAULT_LIMIT);
   }
 
   void countBody() {

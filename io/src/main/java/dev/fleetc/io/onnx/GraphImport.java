@@ -2,6 +2,7 @@ package dev.fleetc.io.onnx;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.INVALID_SETTINGS;
+import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.io.onnx.Invocation.unsupported;
 
@@ -12,6 +13,7 @@ import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
@@ -31,9 +33,12 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 
 /** One pass over a file's graph. It goes on past a failure, with every node that it still can. */
 final class GraphImport {
+  private static final long MAX_ASSUMED_ELEMENTS = 1 << 30;
+
   private final OnnxFile file;
   private final Overrides overrides;
   private final Context context;
@@ -90,11 +95,12 @@ final class GraphImport {
   }
 
   List<String> notes() {
-    return context.guesses.stream()
-        .map(
-            node ->
-                OnnxFile.place(node)
-                    + ": its branches differ in rank, so calls must take one of them")
+    String oneBranch = ": its branches differ in rank, so calls must take one of them";
+    String limited =
+        ": values decide a size, which calls must keep within " + Context.DEFAULT_LIMIT;
+    return Stream.concat(
+            context.guesses.stream().map(node -> OnnxFile.place(node) + oneBranch),
+            context.assumptions.stream().map(node -> OnnxFile.place(node) + limited))
         .toList();
   }
 
@@ -115,7 +121,27 @@ final class GraphImport {
                     graph.parameters().stream().map(this::encoding).toList(),
                     graph.results().stream().map(this::encoding).toList())));
     Verifier.verify(model);
+    if (!context.assumptions.isEmpty()) {
+      requireRoom(graph);
+    }
     return model;
+  }
+
+  /** Default limits multiply, and no call could then get its workspace. */
+  private static void requireRoom(Graph graph) {
+    Measures measures = Measures.late(graph);
+    for (Node node : graph.allNodes().toList()) {
+      Dim count = node.type().count();
+      if (!node.isView()
+          && measures.decide(count)
+          && measures.most(count).estimate(1) > MAX_ASSUMED_ELEMENTS) {
+        throw ModelException.of(
+                LIMIT_EXCEEDED,
+                "values decide the sizes of %s, which may pass the limit of 2^30 elements",
+                node.type())
+            .at("node '" + node.source() + "'");
+      }
+    }
   }
 
   private void checkSettings(Set<String> used) {

@@ -30,6 +30,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import java.util.stream.LongStream;
 
 /** Operations that pick parts of a tensor. */
@@ -103,12 +104,14 @@ final class IndexOperations {
             .toList();
     Optional<Dim> distance =
         n.measured().distance(bounds.get(0), bounds.get(1), index).filter(unused -> step > 0);
-    Node start = Gathers.wrap(b, n.known(), given.get(0), size);
+    UnaryOperator<Node> wrapped =
+        i -> b.map(SELECT, b.map(LT, i, 0), b.map(ADD, i, b.size(size)), i);
+    Node start = wrapped.apply(given.get(0));
     if (distance.equals(Optional.of(Dim.ONE))) {
       // As x[i : i + 1] this keeps a fixed size, and fails the call where it would be empty.
       return b.take(x, b.map(SELECT, b.map(EQ, given.get(0), -1), given.get(0), start), axis);
     }
-    Node end = Gathers.wrap(b, n.known(), given.get(1), size);
+    Node end = wrapped.apply(given.get(1));
     Node most = b.size(size.plus(step > 0 ? 0 : -1));
     Node first = b.map(MIN, b.map(MAX, start, 0), most);
     Node stop = b.map(MIN, b.map(MAX, end, step > 0 ? 0 : -1), most);

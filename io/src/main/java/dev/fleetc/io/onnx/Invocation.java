@@ -25,7 +25,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
@@ -259,21 +258,26 @@ final class Invocation {
 
   private List<Ratio> numbers(int index, Optional<Dim> limit) {
     Node x = input(index);
-    Supplier<ModelException> refusal =
-        () ->
-            unsupported(
-                "input %d decides a shape, but neither it nor a limit on it follows exactly from"
-                    + " constants and the sizes of the model's inputs",
-                index);
     if (known().numbers(x).isPresent()) {
       return known().numbers(x).get();
     }
     if (!x.dtype().isInteger() || !x.type().isStatic() || x.type().count().value() > MAX_MEASURED) {
-      throw refusal.get();
+      throw unsupported(
+          "input %d decides a shape, but is neither a few integers nor follows exactly from"
+              + " constants and the sizes of the model's inputs",
+          index);
     }
     return IntStream.range(0, (int) x.type().count().value())
-        .mapToObj(i -> Ratio.of(measured().size(x, i, limit).orElseThrow(refusal)))
+        .mapToObj(i -> Ratio.of(size(x, i, limit)))
         .toList();
+  }
+
+  /** An element as a size, within a limit of its own, the given one or the default. */
+  Dim size(Node integers, int index, Optional<Dim> limit) {
+    return measured()
+        .size(integers, index, limit)
+        .or(() -> measured().size(integers, index, Optional.of(context().assumeLimit(proto))))
+        .orElseThrow();
   }
 
   /** The elements of an input that cannot vary between calls. */

@@ -8,6 +8,7 @@ import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.io.onnx.Invocation.require;
 import static dev.fleetc.io.onnx.Invocation.unsupported;
 
+import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Constraint;
 import dev.fleetc.compiler.ir.Dim;
@@ -71,7 +72,15 @@ final class Loops {
   }
 
   static void addTo(Operations table) {
-    table.addStructure("Loop", (b, n) -> new Loops(b, n).build());
+    table.addStructure(
+        "Loop",
+        (b, n) -> {
+          try {
+            return new Loops(b, n).build();
+          } catch (ModelException e) {
+            return UnrolledLoops.build(b, n).orElseThrow(() -> e);
+          }
+        });
   }
 
   /** Whether the body fits its arguments. If not, those have become more general. */
@@ -256,19 +265,15 @@ final class Loops {
         .map(count -> count.max(Dim.ZERO));
   }
 
+  /** A call that takes more turns fails where its results are measured. */
   private Dim mostTrips() {
     return knownTrips()
-        .or(
-            () ->
-                trips
-                    .flatMap(count -> n.measured().size(count, 0, Optional.empty()))
-                    .filter(Loops::isLimit))
-        .orElseThrow(
-            () -> unsupported("its results grow with each turn, but nothing limits the turns"));
+        .or(() -> trips.map(count -> n.size(count, 0, Optional.empty())).filter(Loops::isLimit))
+        .orElseGet(() -> n.context().assumeLimit(n.proto()));
   }
 
   /** Exporters write a while loop with the greatest count there is. */
   private static boolean isLimit(Dim count) {
-    return count.bounds().min() < Dim.MAX_SIZE;
+    return !count.isAtLeast(Dim.of(Dim.MAX_SIZE));
   }
 }

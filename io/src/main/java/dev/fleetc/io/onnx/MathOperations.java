@@ -1,6 +1,7 @@
 package dev.fleetc.io.onnx;
 
 import static dev.fleetc.compiler.ir.DType.F64;
+import static dev.fleetc.compiler.ir.DType.I32;
 import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.DType.U64;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
@@ -145,6 +146,9 @@ final class MathOperations {
 
   private static Node cast(Builder b, Invocation n, DType to) {
     n.disregard("saturate", "round_mode"); // They concern 8-bit floats alone.
+    if (n.context().nibbles.contains(n.input(0))) {
+      return b.convert(b.convert(n.input(0), I32), to); // A new node, which has all its bits.
+    }
     return n.dtype(0) == to && to.isHalf() ? n.value(0).tensor() : b.convert(n.input(0), to);
   }
 

@@ -51,7 +51,11 @@ record OnnxFile(GraphProto graph, long opset) {
             .filter(set -> isStandard(set.getDomain()))
             .mapToLong(OperatorSetId::getVersion)
             .findFirst()
-            .orElse(0);
+            .orElse(
+                model.getGraph().getNodeList().stream()
+                        .anyMatch(node -> isStandard(node.getDomain()))
+                    ? 0
+                    : NEWEST_OPSET);
     return new OnnxFile(Functions.inline(model), opset);
   }
 

@@ -6,12 +6,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.base.Splitter;
+import dev.fleetc.compiler.ir.CompactWeights;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.pass.Passes;
+import dev.fleetc.io.importer.Importers;
+import dev.fleetc.io.importer.Inspection;
 import dev.fleetc.io.importer.Overrides;
 import java.io.IOException;
 import java.util.List;
@@ -19,6 +26,7 @@ import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class GraphImportTest extends OnnxTest {
   private static final String TWO_INPUTS =
@@ -106,13 +114,14 @@ class GraphImportTest extends OnnxTest {
           f32[n, h]             | y = Slice(x, [0,0], [2147483647,9223372036854775807])
           f32[n, h]             | y = Slice(x, [-1], [-9223372036854775808], [1], [-1])
           f32[n, max(0, h - 1)] | a = Slice(x, [1], [2147483647], [1]); y = Slice(x, [0], [-1], [1]); z = Sub(a, y)
-          f32[n, 2*h]           | y = Resize(x, _, [1.0, 2.0])
+          f32[n, h]             | s = Shape(x) start=1; m = Mod(s, [4]); r = Sub([4], m); p = Mod(r, [4]); q = Concat([0,0,0], p) axis=0; z = Pad(x, q); y = Slice(z, [0], s, [1])
+          f32[n, 2*h] | y = Resize(x, _, [1.0, 2.0])
           f32[n, h]             | s = Shape(x); t = Slice(s, [0], [1]); u = Concat(t, [-1]) axis=0; y = Reshape(x, u)
           """)
   void sizesStayPlain(String type, String nodes) throws IOException {
     Graph graph = load("x: f32[n=2,h=3]; " + nodes).graph();
     assertThat(types(graph.results())).containsExactly(type);
-    assertThat(graph.constraints()).isEmpty();
+    assertThat(graph.constraints()).hasSize(nodes.contains("Pad") ? 1 : 0);
   }
 
   @Test
@@ -121,6 +130,64 @@ class GraphImportTest extends OnnxTest {
     Signature signature = load(text);
     assertThatThrownBy(() -> run(signature, OnnxModel.of(text)))
         .hasMessageContaining("index 3 is outside");
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      textBlock =
+          """
+          keep within 4096  | outside 0 to 4096 | x: f32(5000); s = Cast(x) to=7; y = ConstantOfShape(s)
+          keep within 4096  | outside 0 to 4096 | graph g; i: i64[]; c: bool[]; d = Less(i, 5000); return d, i; end; y = Loop(_, _) body=@g
+          take one of them  | sizes do not fit  | x: f32[n=2]; s = Shape(x); c = Equal(s, [1]); graph p; a = Squeeze(x, [0]); end; graph q; b = Neg(x); end; y = If(c) then_branch=@p else_branch=@q
+          """)
+  void whatIsAssumedIsNotedAndChecked(String note, String failure, String text) throws IOException {
+    OnnxModel model = OnnxModel.of(text);
+    Inspection inspection = Importers.inspect(source(model.bytes()), Overrides.NONE);
+    assertThat(inspection.notes()).singleElement().asString().contains(note);
+    assertThatThrownBy(() -> run(inspection.model().orElseThrow().main(), model))
+        .hasMessageContaining(failure);
+  }
+
+  @Test
+  void quantizedInputsAndOutputsKeepTheirParameters() throws IOException {
+    Signature signature =
+        load("x: i8[3]; r = DequantizeLinear(x, 0.5, i8(-3)); y = QuantizeLinear(r, 0.25, u8(7))");
+    assertThat(signature.inputEncodings()).containsExactly(new Encoding(0.5f, -3));
+    assertThat(signature.outputEncodings()).containsExactly(new Encoding(0.25f, 7));
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "x: f32[1,4,5,5]; q = QuantizeLinear(x, 0.1, i8[]); r = DequantizeLinear(q, 0.1, i8[]); w = DequantizeLinear(i8[6,4,3,3], f32[6]) axis=0; y = Conv(r, w)",
+        "x: u8[1,4,5,5]; y = QLinearConv(x, 0.1, u8[], u8[6,4,3,3]~0..255, 0.1, u8[], 0.1, u8[])",
+        "x: i8[n=2,8]; y = com.microsoft.QGemm(x, 0.1, i8[], i8[3,8], f32[3], i8[3]) transB=1",
+        "x: f32[n=2,8]; q, s, z = DynamicQuantizeLinear(x); y = MatMulInteger(q, u8[8,3], z, u8[])",
+        "x: f32[n=2,64]; y = com.microsoft.MatMulNBits(x, u8[5,2,16]~0..255, f32[10]) K=64 N=5 block_size=32"
+      })
+  void quantizedWeightsReachTheirKernels(String text) throws IOException {
+    Graph graph = Passes.optimize(new Model(List.of(load(text)))).main().graph();
+    assertThat(graph.nodes().stream().filter(Node::isContraction))
+        .isNotEmpty()
+        .allMatch(
+            node ->
+                text.contains("NBits")
+                    ? CompactWeights.of(node).isPresent()
+                    : node.isIntegerContraction() && node.operand(1).op() instanceof Op.Constant);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"RNN 3", "GRU 9", "LSTM 12"})
+  void aRecurrentLayerIsOneLoopAfterItsProjection(String cell) throws IOException {
+    String text =
+        "x: f32[500,2,7]; y = %s(x, f32[1,%s,7], f32[1,%2$s,3])"
+            .formatted((Object[]) cell.split(" ", -1));
+    Graph graph = load(text).graph();
+    assertThat(graph.allNodes().filter(node -> node.op() instanceof Op.While)).hasSize(1);
+    assertThat(graph.nodes().stream().filter(Node::isContraction).map(Node::depth))
+        .containsExactly(Dim.of(7));
+    assertThat(graph.allNodes().filter(Node::isContraction)).hasSizeLessThanOrEqualTo(3);
   }
 
   @Test
@@ -140,6 +207,11 @@ class GraphImportTest extends OnnxTest {
           7 7 7 7               | x: f32(7); y = Pad(x, [1,2]) mode=reflect
           0 2 5 7               | x: u8(0, 7); y = Resize(x, _, [2.0]) mode=linear
           1                     | x: f32(1, NaN, 5); y = ArgMax(x)
+          3 -5                  | x: bf16(1.5, -2.5); y = Add(x, x)
+          256                   | x: f32(257); h = Cast(x) to=16; y = Cast(h) to=1
+          0                     | opset 23; q: f32[1,1,1,1]; y = Attention(q, q, q, bool(0))
+          1 -2 3 -8             | opset 6; x: f32(1, -1, 3, -2); r = Reshape(x, [1,2,2]); y = PRelu(r, f32(2, 4))
+          11 12 23 24           | opset 1; x: f32(1, 2, 3, 4); r = Reshape(x) shape=[2,2]; y = Add(r, f32(10, 20)) broadcast=1 axis=0
           2 0 1 3               | x: f32(-0.0, 0, NaN, -1); v, i = TopK(x, [4]); return i
           """)
   void followsTheSpecification(String expected, String text) throws IOException {

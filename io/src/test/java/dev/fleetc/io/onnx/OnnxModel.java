@@ -167,6 +167,8 @@ public final class OnnxModel {
       opset = Integer.parseInt(statement.substring(6));
     } else if (statement.startsWith("return ")) {
       split(statement.substring(7), ',').forEach(this::addOutput);
+    } else if (statement.endsWith(": any")) {
+      graph.addInputBuilder().setName(statement.substring(0, statement.indexOf(':')));
     } else if (statement.contains(": ")) {
       List<String> sides = Splitter.on(": ").splitToList(statement);
       addInput(sides.get(0), sides.get(1));

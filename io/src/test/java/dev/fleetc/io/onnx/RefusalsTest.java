@@ -42,7 +42,9 @@ class RefusalsTest extends OnnxTest {
           UNSUPPORTED    | mode 'area' is not | x: f32[2]; y = Resize(x, _, [2.0]) mode=area
           UNSUPPORTED    | align_corners is ambiguous | x: f32[4]; y = Resize(x, _, [0.6]) coordinate_transformation_mode=align_corners
           UNSUPPORTED    | needs a fixed size | x: f32[n=4]; y = Resize(x, _, [1.4142135])
-          UNSUPPORTED    | input 1 decides a shape | x: f32[2]; s = Cast(x) to=7; y = Expand(x, s)
+          UNSUPPORTED    | input 2 decides a shape | x: f32[2]; s: f32[1]; y = Resize(x, _, s)
+          LIMIT_EXCEEDED | limit of 2^30 elements | x: f32[3]; s = Cast(x) to=7; z = ConstantOfShape(s); y = Add(z, 1.0)
+          UNSUPPORTED    | indices are ambiguous | x: f32[1,1,2]; y = MaxUnpool(x, i64[1,1,2]~0..3, [1,1,5]) kernel_shape=[2] strides=[2]
           UNSUPPORTED    | rank of the result depends | x: f32[n=2,1]; y = Squeeze(x)
           UNSUPPORTED    | training mode | x: f32[2]; y = Dropout(x, 0.5, bool(1))
           UNSUPPORTED    | training mode | x: f32[1,1]; s = f32[1]; y = BatchNormalization(x, s, s, s, s) training_mode=1
@@ -62,9 +64,8 @@ class RefusalsTest extends OnnxTest {
           INVALID_MODEL  | node 'y': nothing defines the tensor 'z' | x: f32[2]; y = Add(x, z)
           INVALID_MODEL  | tensor 'y' is defined twice | x: f32[2]; y = Relu(x); y = Neg(x)
           INVALID_MODEL  | node 'b': it is part of a cycle | x: f32[2]; y = Neg(b); a = Add(x, b); b = Relu(a); return y
-          UNSUPPORTED    | nothing limits the turns | graph g; i: i64[]; c: bool[]; d = Not(c); return d, i; end; y = Loop(_, bool(1)) body=@g
-          UNSUPPORTED    | which has no limit | x: f32[2]; graph g; i: i64[]; c: bool[]; v: f32[n=2]; w = Concat(v, v) axis=0; return c, w; end; y = Loop(3, _, x) body=@g
-          UNSUPPORTED    | other sizes in each turn | graph g; i: i64[]; c: bool[]; r = Range(0, i, 1); return c, r; end; y = Loop(3, _) body=@g
+          UNSUPPORTED    | which has no limit | x: f32[2]; graph g; i: i64[]; c: bool[]; v: f32[n=2]; w = Concat(v, v) axis=0; return c, w; end; y = Loop(99, _, x) body=@g
+          UNSUPPORTED    | other sizes in each turn | graph g; i: i64[]; c: bool[]; r = Range(0, i, 1); return c, r; end; y = Loop(99, _) body=@g
           UNSUPPORTED    | output 'y': a sequence | x: f32[2]; y = SequenceConstruct(x, x)
           UNSUPPORTED    | 4-bit outputs | x: f32[2]; y = QuantizeLinear(x, 0.1, i4[])
           INVALID_MODEL  | node 'y' (If): node 'z' (Add): sizes 2 and 3 | x: f32[2]; c: bool[]; graph g; z = Add(x, f32[3]); end; y = If(c) then_branch=@g else_branch=@g
