@@ -78,9 +78,18 @@ final class Loops {
           try {
             return new Loops(b, n).build();
           } catch (ModelException e) {
-            return UnrolledLoops.build(b, n).orElseThrow(() -> e);
+            return unrolled(b, n).orElseThrow(() -> e);
           }
         });
+  }
+
+  /** Where this fails too, what kept it from being a loop is the cause to report. */
+  private static Optional<List<Value>> unrolled(Builder b, Invocation n) {
+    try {
+      return UnrolledLoops.build(b, n);
+    } catch (ModelException e) {
+      return Optional.empty();
+    }
   }
 
   /** Whether the body fits its arguments. If not, those have become more general. */
