@@ -14,6 +14,8 @@
     <module>transforms</module>
     <module>runners-config</module>
     <module>pipeline</module>
+    <module>client</module>
+    <module>client-beam</module>
     <module>integration-tests</module>
   </modules>
 

@@ -4,7 +4,9 @@ import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.Architectures.layeredArchitecture;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.util.List;
@@ -34,6 +36,16 @@ class ArchitectureTest {
         .definedBy("dev.fleetc.runners..")
         .layer("pipeline")
         .definedBy("dev.fleetc.pipeline..", "dev.fleetc.cli..")
+        .layer("client")
+        .definedBy("dev.fleetc.client..")
+        .layer("client-beam")
+        .definedBy("dev.fleetc.beam..")
+        .whereLayer("client")
+        .mayNotAccessAnyLayer()
+        .whereLayer("client-beam")
+        .mayOnlyAccessLayers("client")
+        .whereLayer("pipeline")
+        .mayOnlyAccessLayers("compiler-core", "io", "transforms", "runners-config")
         .whereLayer("compiler-core")
         .mayNotAccessAnyLayer()
         .whereLayer("io")
@@ -49,6 +61,7 @@ class ArchitectureTest {
   @ParameterizedTest(name = "{0}")
   @CsvSource({
     "the compiler knows no Beam, dev.fleetc.compiler.., org.apache.beam.., none",
+    "the Java client knows no Beam, dev.fleetc.client.., org.apache.beam.., none",
     "the compiler knows no model format, dev.fleetc.compiler.., com.google.protobuf.., none",
     "in io only the store knows Beam, dev.fleetc.io.., org.apache.beam.., dev.fleetc.io.store..",
     "the steps' logic knows no Beam, dev.fleetc.transforms.steps.., org.apache.beam.., none",
@@ -67,6 +80,26 @@ class ArchitectureTest {
         .resideInAPackage(used)
         .because(rule)
         .check(CODE);
+  }
+
+  /** Users' programs call these, so each must stay for good. */
+  @Test
+  void theClientsHaveFewPublicClasses() {
+    assertThat(
+            CODE.that(
+                JavaClass.Predicates.resideInAnyPackage("dev.fleetc.client", "dev.fleetc.beam")))
+        .filteredOn(type -> type.getModifiers().contains(JavaModifier.PUBLIC))
+        .extracting(JavaClass::getSimpleName)
+        .containsExactlyInAnyOrder(
+            "Artifact",
+            "ElementType",
+            "ModelFolder",
+            "Port",
+            "Session",
+            "Signature",
+            "Tensor",
+            "RunModel",
+            "TensorCoder");
   }
 
   @Test

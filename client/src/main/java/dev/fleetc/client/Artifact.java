@@ -1,0 +1,98 @@
+package dev.fleetc.client;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ConcurrentLinkedDeque;
+
+/**
+ * A compiled model, loaded into this process. Any number of threads may call it at once.
+ *
+ * <pre>{@code
+ * try (Artifact model = Artifact.load(Path.of("out/fashion-cnn"), "int8")) {
+ *   float[] logits = model.run(Map.of("image", image)).get("logits").toFloats();
+ * }
+ * }</pre>
+ */
+public final class Artifact implements AutoCloseable {
+  private final Library library;
+  private final String version;
+  private final Deque<Session> idle = new ConcurrentLinkedDeque<>();
+
+  private Artifact(Library library, String version) {
+    this.library = library;
+    this.version = version;
+  }
+
+  /**
+   * Loads the highest version from the local folder that holds the model's {@code current.json}.
+   */
+  public static Artifact load(Path model, String variant) throws IOException {
+    ModelFolder folder = model::resolve;
+    return load(folder, variant, folder.currentVersion());
+  }
+
+  /**
+   * Loads the best target that this processor runs, and a stale artifact only if no other runs.
+   *
+   * @throws IOException if there is none, or a file lacks its published digest
+   */
+  public static Artifact load(ModelFolder model, String variant, String version)
+      throws IOException {
+    return new Artifact(Selection.load(model, variant, version), version);
+  }
+
+  public String version() {
+    return version;
+  }
+
+  public String target() {
+    return library.target;
+  }
+
+  /** The default one first. */
+  public List<Signature> signatures() {
+    return library.entries.stream().map(Library.Entry::signature).toList();
+  }
+
+  /** Calls the default signature. */
+  public Map<String, Tensor> run(Map<String, Tensor> inputs) {
+    return run(library.entries.get(0).signature().name(), inputs);
+  }
+
+  /**
+   * The outputs by name, in the signature's order.
+   *
+   * @throws IllegalArgumentException if the model refuses these inputs
+   * @throws IllegalStateException if the model writes variables, which needs a {@link Session}
+   */
+  public Map<String, Tensor> run(String signature, Map<String, Tensor> inputs) {
+    if (library.stateBytes > 0) {
+      throw new IllegalStateException(
+          "the model writes variables, so call it through newSession()");
+    }
+    Session session = Objects.requireNonNullElseGet(idle.poll(), this::newSession);
+    try {
+      return session.run(signature, inputs);
+    } finally {
+      idle.push(session);
+    }
+  }
+
+  /** A session whose variables have their stored values. */
+  public Session newSession() {
+    return new Session(library);
+  }
+
+  /** Waits until no thread is in the library, and unloads it. Calls that have yet to enter fail. */
+  @Override
+  public void close() {
+    library.close();
+    for (Session session = idle.poll(); session != null; session = idle.poll()) {
+      session.close();
+    }
+  }
+}

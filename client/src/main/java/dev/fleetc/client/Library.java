@@ -1,0 +1,140 @@
+package dev.fleetc.client;
+
+import com.sun.jna.Function;
+import com.sun.jna.Native;
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
+import java.io.IOException;
+import java.lang.ref.Reference;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.locks.ReadWriteLock;
+import java.util.concurrent.locks.ReentrantReadWriteLock;
+import java.util.stream.IntStream;
+
+/** A loaded shared library, and the structures of the C interface that describe it. */
+final class Library implements AutoCloseable {
+  record Entry(Signature signature, Function plan, Function run) {}
+
+  static final int MAX_RANK = 8;
+
+  /** Every structure has two 32-bit integers before or after its first pointer, and no padding. */
+  static final long WORD = Native.POINTER_SIZE;
+
+  static final long DIMS = WORD + 8;
+  static final long AFTER_DIMS = DIMS + 8 * MAX_RANK;
+  private static final long SIGNATURE_BYTES = 8 + 6 * WORD;
+  private static final long SCALE = AFTER_DIMS + MAX_RANK * WORD;
+  private static final long PORT_BYTES = SCALE + 8 + WORD;
+  private static final int RTLD_NOW = 2;
+
+  final List<Entry> entries;
+  final String target;
+  final long stateBytes;
+  final Function resetState;
+  private final Function supported;
+  private final NativeLibrary handle;
+  private final ReadWriteLock lock = new ReentrantReadWriteLock();
+  private boolean closed;
+
+  private Library(NativeLibrary handle) throws IOException {
+    this.handle = handle;
+    Pointer model = handle.getFunction("fleetc_open").invokePointer(new Object[0]);
+    if (model.getInt(0) != 1) {
+      handle.close();
+      throw new IOException("the artifact needs a newer release of this client");
+    }
+    entries =
+        IntStream.range(0, model.getInt(4))
+            .mapToObj(i -> entry(field(model, 0).share(i * SIGNATURE_BYTES)))
+            .toList();
+    target = text(field(model, 2));
+    stateBytes = model.getNativeLong(8 + 4 * WORD).longValue();
+    resetState = Function.getFunction(field(model, 5));
+    supported = Function.getFunction(field(model, 6));
+  }
+
+  /**
+   * Goes through a new link, since for a path that it has seen the loader gives the old library.
+   */
+  static Library open(Path file) throws IOException {
+    Path link = Files.createTempDirectory("fleetc").resolve("library.so").toAbsolutePath();
+    try {
+      Files.createSymbolicLink(link, file.toAbsolutePath());
+      return new Library(
+          NativeLibrary.getInstance(
+              link.toString(), Map.of(com.sun.jna.Library.OPTION_OPEN_FLAGS, RTLD_NOW)));
+    } catch (UnsatisfiedLinkError e) {
+      throw new IOException("cannot load " + file + ": " + e.getMessage(), e);
+    } finally {
+      Files.deleteIfExists(link);
+      Files.delete(link.getParent());
+    }
+  }
+
+  boolean isSupported() {
+    return call(supported) == 1;
+  }
+
+  /** Keeps the library loaded for as long as the function runs. */
+  int call(Function function, Object... arguments) {
+    lock.readLock().lock();
+    try {
+      if (closed) {
+        throw new IllegalStateException("the artifact is closed");
+      }
+      return function.invokeInt(arguments);
+    } finally {
+      lock.readLock().unlock();
+      Reference.reachabilityFence(handle);
+    }
+  }
+
+  @Override
+  public void close() {
+    lock.writeLock().lock();
+    try {
+      closed = true;
+      handle.close();
+    } finally {
+      lock.writeLock().unlock();
+    }
+  }
+
+  private static Entry entry(Pointer signature) {
+    return new Entry(
+        new Signature(
+            text(signature.getPointer(0)),
+            ports(field(signature, 1), signature.getInt(WORD)),
+            ports(field(signature, 2), signature.getInt(WORD + 4))),
+        Function.getFunction(field(signature, 3)),
+        Function.getFunction(field(signature, 4)));
+  }
+
+  private static List<Signature.Port> ports(Pointer array, int count) {
+    return IntStream.range(0, count).mapToObj(i -> port(array.share(i * PORT_BYTES))).toList();
+  }
+
+  private static Signature.Port port(Pointer port) {
+    int rank = port.getInt(WORD + 4);
+    return new Signature.Port(
+        text(port.getPointer(0)),
+        ElementType.ofCode(port.getInt(WORD)),
+        Arrays.stream(port.getLongArray(DIMS, rank)).boxed().toList(),
+        Arrays.stream(port.getPointerArray(AFTER_DIMS, rank)).map(Library::text).toList(),
+        port.getFloat(SCALE),
+        port.getInt(SCALE + 4));
+  }
+
+  /** The structure's word of this number, not counting its two integers, which come before it. */
+  private static Pointer field(Pointer structure, int word) {
+    return structure.getPointer(8 + word * WORD);
+  }
+
+  private static String text(Pointer pointer) {
+    return pointer == null ? "" : pointer.getString(0, "UTF-8");
+  }
+}

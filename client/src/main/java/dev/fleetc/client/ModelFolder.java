@@ -1,0 +1,19 @@
+package dev.fleetc.client;
+
+import java.io.IOException;
+import java.nio.file.Path;
+
+/** A model's folder in a build's output, which holds {@code current.json}, on any store. */
+@FunctionalInterface
+public interface ModelFolder {
+  /**
+   * A local file with the present contents of the one at this path below the folder. A copy may be
+   * deleted once the artifact is loaded, but not overwritten.
+   */
+  Path fetch(String path) throws IOException;
+
+  /** The highest published version. */
+  default String currentVersion() throws IOException {
+    return Selection.current(this).path("version").asText();
+  }
+}
