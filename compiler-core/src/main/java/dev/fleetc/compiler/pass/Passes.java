@@ -8,6 +8,7 @@ import dev.fleetc.compiler.ir.Rewriter;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Verifier;
 import java.util.List;
+import java.util.function.BiConsumer;
 import java.util.function.UnaryOperator;
 
 /** The order of the passes, and their driver. */
@@ -77,8 +78,13 @@ public final class Passes {
 
   /** A flat, channels-last graph for each signature, with the same results. */
   public static Model optimize(Model model) {
-    Model optimized = run(OPTIMIZATION, model);
-    return comesQuantized(optimized) ? run(QUANTIZED, optimized) : optimized;
+    return optimize(model, (pass, result) -> {});
+  }
+
+  /** The same, while the observer is shown each pass's name and result. */
+  public static Model optimize(Model model, BiConsumer<String, Model> observer) {
+    Model optimized = run(OPTIMIZATION, model, observer);
+    return comesQuantized(optimized) ? run(QUANTIZED, optimized, observer) : optimized;
   }
 
   /** Moves the quantizations of an optimized graph to where they cost least. */
@@ -92,10 +98,11 @@ public final class Passes {
         .anyMatch(node -> node.is(ScalarFn.DEQUANTIZE));
   }
 
-  private static Model run(List<Pass> passes, Model model) {
+  private static Model run(List<Pass> passes, Model model, BiConsumer<String, Model> observer) {
     Model current = model;
     for (Pass pass : passes) {
       current = current.mapGraphs(graph -> apply(pass, graph));
+      observer.accept(pass.name(), current);
     }
     return current;
   }
