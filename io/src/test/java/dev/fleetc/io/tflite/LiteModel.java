@@ -20,7 +20,7 @@ final class LiteModel {
     private final List<Integer> outputs = new ArrayList<>();
 
     @SuppressWarnings("EnumOrdinal") // The types are declared in the order of their codes.
-int tensor(String name, ElementType type, int... shape) {
+    int tensor(String name, ElementType type, int... shape) {
       tensors.add(
           new TreeMap<>(
               Map.of(
