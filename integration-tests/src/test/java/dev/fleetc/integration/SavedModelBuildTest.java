@@ -56,4 +56,20 @@ class SavedModelBuildTest {
                 .doubleValue())
         .isEqualTo(1);
   }
+
+  @Test
+  void aVersionWhoseVariablesHaveNotArrivedFailsAndTheEarlierOneStays() throws IOException {
+    Path whole = Fixtures.unpack("sharded", folder.resolve("unpacked"));
+    Fleet fleet = Fleet.in(folder);
+    fleet.put("m/2/saved_model.pb", Files.readAllBytes(whole.resolve("saved_model.pb")));
+    Files.move(whole, folder.resolve("models/m/1"));
+    fleet.put("m/fleetc.yaml", "versions: [1]");
+    fleet.build(0, "--variants", "original");
+
+    fleet.put("m/fleetc.yaml", "versions: latest");
+    fleet.build(1, "--variants", "original");
+
+    assertThat(fleet.failures().get("m")).matches("MISSING_FILE m/2/.*variables.index.*");
+    assertThat(fleet.current("m")).containsExactly("1/host/original");
+  }
 }

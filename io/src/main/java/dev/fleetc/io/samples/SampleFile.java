@@ -1,6 +1,7 @@
 package dev.fleetc.io.samples;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_SAMPLES;
+import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 
 import com.google.common.base.Preconditions;
 import com.google.common.io.Closer;
@@ -29,6 +30,7 @@ import java.util.Optional;
  */
 public final class SampleFile implements CallFile {
   private static final String LABELS = "labels";
+  private static final int MAX_EMPTY_CALLS = 10_000;
 
   /** Takes the calls one by one. */
   @FunctionalInterface
@@ -62,6 +64,14 @@ public final class SampleFile implements CallFile {
               () -> Column.ofInput(key, arrays.header(key), input.getValue())));
     }
     checkAgreement(List.copyOf(types.values()));
+    // Such calls take no room in the file, so its size does not bound the work.
+    if (count() > MAX_EMPTY_CALLS && inputs.stream().allMatch(c -> c.header().count() == 0)) {
+      throw ModelException.of(
+          LIMIT_EXCEEDED,
+          "%d calls without elements are past the limit of %d",
+          count(),
+          MAX_EMPTY_CALLS);
+    }
     labels = labelKey.isEmpty() ? Optional.empty() : Optional.of(labelColumn(labelKey.get()));
   }
 

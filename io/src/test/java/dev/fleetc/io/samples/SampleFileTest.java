@@ -13,6 +13,7 @@ import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Iterables;
 import com.google.common.hash.Hashing;
 import com.google.common.primitives.Bytes;
+import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
@@ -53,7 +54,9 @@ class SampleFileTest {
     String header =
         "{'descr': '%s', 'fortran_order': %s, 'shape': (%s), }\n"
             .formatted(descr, fortran ? "True" : "False", shape);
-    ByteBuffer out = ByteBuffer.allocate(200 + 8 * values.length).order(ByteOrder.LITTLE_ENDIAN);
+    ByteBuffer out =
+        ByteBuffer.allocate(10 + header.length() + 8 * values.length)
+            .order(ByteOrder.LITTLE_ENDIAN);
     out.put("\u0093NUMPY\1\0".getBytes(ISO_8859_1)).putShort((short) header.length());
     out.put(header.getBytes(ISO_8859_1));
     out.order(descr.startsWith(">") ? ByteOrder.BIG_ENDIAN : ByteOrder.LITTLE_ENDIAN);
@@ -232,6 +235,71 @@ class SampleFileTest {
         assertThat(e).hasMessageStartingWith("s.npz");
       }
     }
+  }
+
+  /** An .npy file has no checksum, so its header's mutants reach all of the reader. */
+  @Test
+  void aDamagedHeaderIsRefusedOrGivesCallsThatFit() throws IOException {
+    List<String> words =
+        List.of(
+            "",
+            "0",
+            "1",
+            "3",
+            "-1",
+            "2147483648",
+            "9".repeat(18),
+            "9".repeat(30),
+            ",",
+            "0,",
+            "1, ".repeat(40),
+            "(",
+            ")",
+            "[",
+            "'",
+            "L",
+            ">",
+            "|",
+            "f",
+            "i",
+            "u",
+            "b",
+            "O",
+            "8",
+            "True",
+            "\0",
+            "\u00ff");
+    Random random = new Random(4);
+    int read = 0;
+    int rounds = 3000;
+    for (int round = 0; round < rounds; round++) {
+      StringBuilder[] fields = {new StringBuilder("<f4"), new StringBuilder("2, 2, 3")};
+      StringBuilder field = fields[random.nextInt(fields.length)];
+      int place = random.nextInt(field.length());
+      field.replace(place, place + random.nextInt(2), words.get(random.nextInt(words.size())));
+      byte[] file =
+          Bytes.concat(
+              npy(fields[0].toString(), random.nextBoolean(), fields[1].toString()), new byte[48]);
+      if (random.nextInt(3) == 0) {
+        file[random.nextInt(file.length)] = (byte) random.nextInt();
+      }
+      try {
+        List<Call> calls = calls(file, ROWS, 0);
+        assertThat(calls).allMatch(call -> call.inputs().get(0).type().dim(1).is(3));
+        assertThat(calls.stream().mapToInt(call -> call.inputs().get(0).count()).sum())
+            .isIn(6, 12, 24, 48);
+        read++;
+      } catch (ModelException e) {
+        assertThat(e.code()).isIn(ErrorCode.INVALID_SAMPLES, ErrorCode.LIMIT_EXCEEDED);
+        assertThat(e).hasMessageStartingWith("s.npz");
+      }
+    }
+    assertThat(read).isBetween(rounds / 50, rounds / 2);
+  }
+
+  @Test
+  void callsWithoutElementsCannotBeCountless() {
+    assertRefused(npy("<f4", false, "2000000000, 0, 3"), ROWS, "limit");
   }
 
   @Test

@@ -89,6 +89,19 @@ class SettingsTest {
         .isEqualTo(EXPECTED);
   }
 
+  @Test
+  void theFleetsFileAndFlagsAreReadAsPeopleTypeThemToo() {
+    String config =
+        "\uFEFFDefaults:\r\n  Skip: 'true'\r\n\r\nMODELS:\r\n  '*':\r\n    versions: ['3']\r\n";
+    Layer flags =
+        Layer.ofFlags(
+            Names.targets(List.of("ARM64", "X86-64-V3")), Names.variants(List.of("Int8-Dynamic")));
+    assertThat(new FleetSettings("fleet.yaml", config.getBytes(UTF_8), flags).of("m", Layer.EMPTY))
+        .isEqualTo(
+            settings(
+                "{skip: true, versions: [3], targets: [arm64, x86-64-v3], variants: [int8-dynamic]}"));
+  }
+
   @ParameterizedTest
   @ValueSource(strings = {"", "# nothing yet\n", "---\n", "quantization:\ntargets:\n"})
   void anEmptyFileOrKeyChangesNothing(String yaml) {
