@@ -1,5 +1,9 @@
 package dev.fleetc.io.blocks;
 
+import static dev.fleetc.compiler.ir.ScalarFn.AND;
+import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
+import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
+import static dev.fleetc.compiler.ir.ScalarFn.LE;
 import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
@@ -8,6 +12,8 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BiFunction;
+import java.util.function.Function;
 
 /** Padding with the tensor's own elements. {@link Builder#pad} pads with a constant. */
 public enum Padding {
@@ -34,6 +40,31 @@ public enum Padding {
     return result;
   }
 
+  /** For positions of any type, inside an axis or outside it: where their elements come from. */
+  public Node source(Builder b, Node position, Dim size) {
+    Function<Dim, Node> number = dim -> b.convert(b.size(dim), position.dtype());
+
+    BiFunction<Dim, Dim, Node> mirrored =
+        (period, turn) -> {
+          Node phase = Arithmetic.floorMod(b, position, number.apply(period.max(Dim.ONE)));
+          return b.map(MIN, phase, b.map(SUB, number.apply(turn), phase));
+        };
+    Dim last = size.plus(-1);
+    return switch (this) {
+      case EDGE -> b.map(AT_MOST, b.map(AT_LEAST, position, 0), number.apply(last));
+      case REFLECT -> mirrored.apply(last.times(2), last.times(2));
+      case SYMMETRIC -> mirrored.apply(size.times(2), size.plus(last));
+      case WRAP -> Arithmetic.floorMod(b, position, number.apply(size));
+    };
+  }
+
+  /** Which of the positions lie from an axis's first element to its last. */
+  public static Node isInside(Builder b, Node position, Dim size) {
+    Node last = b.convert(b.size(size.plus(-1)), position.dtype());
+    return b.map(
+        AND, b.map(LE, b.scalar(position.dtype(), 0), position), b.map(LE, position, last));
+  }
+
   private Node extend(Builder b, Node x, int axis, Dim head, Dim tail) {
     Dim most = head.max(tail);
     if (most.is(0)) {
@@ -43,7 +74,9 @@ public enum Padding {
     b.requireAtLeast(size, Dim.ONE);
     Dim available = this == REFLECT ? size.plus(-1) : size;
     if ((this == REFLECT || this == WRAP) && size.isConstant() && !available.isAtLeast(most)) {
-      return b.take(x, periodic(b, size.value(), head, tail), axis);
+      // The padding goes over the axis more than once.
+      Node offsets = b.map(SUB, Shapes.positions(b, head.plus(tail).plus(size)), b.size(head));
+      return b.take(x, source(b, offsets, size), axis);
     }
     if (this != EDGE) {
       b.requireAtLeast(available, most);
@@ -70,13 +103,5 @@ public enum Padding {
     return this == EDGE
         ? b.broadcast(b.slice(x, axis, start, 1, Dim.ONE), x.type().withDim(axis, amount).dims())
         : b.slice(x, axis, start, this == WRAP ? 1 : -1, amount);
-  }
-
-  /** The positions to read where the padding goes over the axis more than once. */
-  private Node periodic(Builder b, long size, Dim head, Dim tail) {
-    Node period = b.size(Dim.of(this == WRAP ? size : Math.max(1, 2 * size - 2)));
-    Node offsets = b.map(SUB, Shapes.positions(b, head.plus(tail).plus(size)), b.size(head));
-    Node phase = Arithmetic.floorMod(b, offsets, period);
-    return this == WRAP ? phase : b.map(MIN, phase, b.map(SUB, period, phase));
   }
 }

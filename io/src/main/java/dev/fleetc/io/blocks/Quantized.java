@@ -1,21 +1,24 @@
 package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
-import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.F32;
+import static dev.fleetc.compiler.ir.DType.F64;
 import static dev.fleetc.compiler.ir.DType.I64;
+import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
 import static dev.fleetc.compiler.ir.ScalarFn.DEQUANTIZE;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.QUANTIZE;
+import static dev.fleetc.compiler.ir.ScalarFn.ROUND;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Tensor;
@@ -24,6 +27,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 
 /**
@@ -74,6 +78,17 @@ public record Quantized(Node scale, Node zeroPoint, int axis, int block) {
     return zeroPoint.dtype();
   }
 
+  /** What the C interface says of such a tensor, if it has one constant scale and zero point. */
+  public Optional<Encoding> encoding() {
+    Function<Node, Optional<Tensor>> single = node -> constant(node).filter(t -> t.count() == 1);
+    return single
+        .apply(scale)
+        .map(steps -> (float) steps.getDouble(0))
+        .filter(step -> step > 0 && Float.isFinite(step))
+        .flatMap(
+            step -> single.apply(zeroPoint).map(zero -> new Encoding(step, (int) zero.getLong(0))));
+  }
+
   /** Weights stay integer constants. A constant of more than 16 bits, a bias, becomes floats. */
   public Node dequantize(Builder b, Node q) {
     if (q.dtype() != dtype()) {
@@ -91,7 +106,9 @@ public record Quantized(Node scale, Node zeroPoint, int axis, int block) {
   /** Rounds halves to even, and saturates. */
   public Node quantize(Builder b, Node x) {
     if (dtype().bits() > 16) {
-      throw ModelException.of(UNSUPPORTED, "quantizing to %s is not supported", dtype());
+      // The IR quantizes to at most 16 bits.
+      Node steps = b.map(ROUND, b.convert(b.map(DIV, x, spread(b, scale, x)), F64));
+      return b.convert(b.map(ADD, steps, b.convert(spread(b, zeroPoint, x), F64)), dtype());
     }
     if (constant(scale).isEmpty()) {
       // A scale that comes from the values puts some of them on ties, where a reciprocal errs.
@@ -137,6 +154,9 @@ public record Quantized(Node scale, Node zeroPoint, int axis, int block) {
   private Node repeated(Builder b, Node parameter, Node x, int along) {
     Dim blocks = x.dim(along).ceilDiv(block);
     Node fitted = b.assume(parameter, x.type().withDim(along, blocks).dims());
+    if (blocks.is(1)) {
+      return fitted;
+    }
     Node apart = Shapes.unsqueeze(b, fitted, List.of(along + 1));
     Node copies = b.broadcast(apart, apart.type().withDim(along + 1, Dim.of(block)).dims());
     Node merged = b.reshape(copies, x.type().withDim(along, blocks.times(block)).dims());

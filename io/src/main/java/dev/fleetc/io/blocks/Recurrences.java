@@ -3,7 +3,6 @@ package dev.fleetc.io.blocks;
 import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
-import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
@@ -100,41 +99,6 @@ public final class Recurrences {
     Node weights = transposed(outer, recurrent);
     return (b, x, state) ->
         List.of(activation.apply(b, b.map(ADD, b.dot(state.get(0), weights), x)));
-  }
-
-  /**
-   * A gated recurrent unit, whose gates are in the order update, reset, candidate.
-   *
-   * @param candidateBias what is added to the candidate's recurrent product
-   * @param resetAfter whether the reset gate scales that product, and not the state that enters it
-   */
-  public static Cell gated(
-      Builder outer,
-      Node recurrent,
-      Node candidateBias,
-      boolean resetAfter,
-      Activation gate,
-      Activation candidate) {
-    Dim size = recurrent.dim(1);
-    List<Dim> sizes = List.of(size.times(2), size);
-    Node all = transposed(outer, recurrent);
-    List<Node> weights = Slices.split(outer, all, 1, sizes);
-    return (b, x, state) -> {
-      Node old = state.get(0);
-      List<Node> inputs = Slices.split(b, x, 1, sizes);
-      List<Node> products =
-          resetAfter
-              ? Slices.split(b, b.dot(old, all), 1, sizes)
-              : List.of(b.dot(old, weights.get(0)));
-      Node both = gate.apply(b, b.map(ADD, products.get(0), inputs.get(0)));
-      List<Node> gates = Slices.split(b, both, 1, List.of(size, size));
-      Node memory =
-          resetAfter
-              ? b.map(MUL, gates.get(1), b.map(ADD, products.get(1), candidateBias))
-              : b.map(ADD, b.dot(b.map(MUL, gates.get(1), old), weights.get(1)), candidateBias);
-      Node fresh = candidate.apply(b, b.map(ADD, memory, inputs.get(1)));
-      return List.of(b.map(ADD, fresh, b.map(MUL, gates.get(0), b.map(SUB, old, fresh))));
-    };
   }
 
   static Node transposed(Builder b, Node weights) {

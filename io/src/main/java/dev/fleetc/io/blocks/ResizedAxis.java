@@ -3,11 +3,7 @@ package dev.fleetc.io.blocks;
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.F32;
-import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.AND;
-import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
-import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
@@ -108,17 +104,6 @@ public record ResizedAxis(int axis, Dim input, Dim output, Node scale) {
     Node offsets = acrossInput(b, b.map(MUL, positions(b), b.map(SUB, end, start)));
     Node middle = b.map(MUL, b.map(MUL, b.map(ADD, start, end), 0.5), last(b));
     return unlessSingle(b, b.map(ADD, b.map(MUL, start, last(b)), offsets), middle);
-  }
-
-  /** Which of the coordinates lie within the input. */
-  public Node inside(Builder b, Node coordinates) {
-    return b.map(AND, b.map(LE, b.scalar(F32, 0), coordinates), b.map(LE, coordinates, last(b)));
-  }
-
-  /** Whole coordinates as indices, moved to the nearest end where they are outside. */
-  Node indices(Builder b, Node coordinates) {
-    Node natural = b.map(AT_LEAST, b.convert(coordinates, I64), 0);
-    return b.map(AT_MOST, natural, b.size(input.plus(-1)));
   }
 
   private Node positions(Builder b) {

@@ -3,7 +3,7 @@ package dev.fleetc.io.blocks;
 import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.F32;
-import static dev.fleetc.compiler.ir.ScalarFn.ABS;
+import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.CEIL;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
@@ -14,6 +14,7 @@ import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
@@ -67,6 +68,16 @@ public final class Resizing {
                         polynomial(b, d, -7.0 / 18, 2, -10.0 / 3, 16.0 / 9),
                         b.scalar(F32, 0))));
 
+    /** The same over an axis that shrinks by this factor. */
+    private Filter widened(double shrink) {
+      double reach = Math.ceil(radius / shrink);
+      if (!(2 * reach <= MAX_TAPS)) {
+        throw ModelException.of(
+            LIMIT_EXCEEDED, "the filter is past the limit of %d taps", MAX_TAPS);
+      }
+      return new Filter((int) reach, (b, d) -> weight.apply(b, Arithmetic.scaled(b, d, shrink)));
+    }
+
     /** Keys's cubic with the given coefficient. */
     public static Filter cubic(double a) {
       return new Filter(
@@ -97,7 +108,8 @@ public final class Resizing {
     Map<Integer, Node> indices = new HashMap<>();
     Type type = x.type();
     for (ResizedAxis axis : axes) {
-      indices.put(axis.axis(), spread(axis.indices(b, coordinates.apply(axis)), axis, x));
+      Node index = Padding.EDGE.source(b, b.convert(coordinates.apply(axis), I64), axis.input());
+      indices.put(axis.axis(), spread(index, axis, x));
       type = type.withDim(axis.axis(), axis.output());
     }
     return axes.isEmpty() ? x : Gathers.at(b, x, indices, type.dims());
@@ -118,36 +130,27 @@ public final class Resizing {
       boolean antialias,
       boolean excludeOutside) {
     double shrink = antialias ? Math.min(1, constantScale(axis)) : 1;
-    double reach = Math.ceil(filter.radius() / shrink);
-    if (!(2 * reach <= MAX_TAPS)) {
-      throw ModelException.of(LIMIT_EXCEEDED, "the filter is past the limit of %d taps", MAX_TAPS);
-    }
-    Node below = b.map(FLOOR, coordinates);
-    List<Node> places = new ArrayList<>();
-    List<Node> weights = new ArrayList<>();
-    for (int tap = 1 - (int) reach; tap <= reach; tap++) {
-      Node place = b.map(ADD, below, tap);
-      Node distance = Arithmetic.scaled(b, b.map(ABS, b.map(SUB, place, coordinates)), shrink);
-      Node weight = filter.weight().apply(b, distance);
-      places.add(place);
-      weights.add(
-          excludeOutside ? b.map(SELECT, axis.inside(b, place), weight, b.scalar(F32, 0)) : weight);
-    }
-    if (shrink < 1 || excludeOutside) {
-      Node total = sum(weights);
-      weights.replaceAll(weight -> b.map(DIV, weight, total));
-    }
+    List<Tap> taps =
+        Tap.around(b, coordinates, filter.widened(shrink)).stream()
+            .map(
+                tap ->
+                    excludeOutside
+                        ? tap.orZero(b, axis.input())
+                        : tap.within(b, axis.input(), Padding.EDGE))
+            .toList();
+    Node total = sum(Lists.transform(taps, Tap::weight));
     List<Node> terms = new ArrayList<>();
-    for (int tap = 0; tap < places.size(); tap++) {
-      Node neighbours = b.take(x, known.fold(axis.indices(b, places.get(tap))), axis.axis());
-      terms.add(b.map(MUL, neighbours, spread(b.convert(weights.get(tap), x.dtype()), axis, x)));
+    for (Tap tap : taps) {
+      Node weight = shrink < 1 || excludeOutside ? b.map(DIV, tap.weight(), total) : tap.weight();
+      Node neighbours = b.take(x, known.fold(tap.index()), axis.axis());
+      terms.add(b.map(MUL, neighbours, spread(b.convert(weight, x.dtype()), axis, x)));
     }
     return sum(terms);
   }
 
   /** Replaces the outputs whose coordinates are outside the input. */
   public Node extrapolate(Node y, ResizedAxis axis, Node coordinates, double value) {
-    Node inside = spread(axis.inside(b, coordinates), axis, y);
+    Node inside = spread(Padding.isInside(b, coordinates, axis.input()), axis, y);
     return b.map(SELECT, inside, y, b.scalar(y.dtype(), value));
   }
 

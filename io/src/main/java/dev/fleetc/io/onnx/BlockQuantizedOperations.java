@@ -3,7 +3,6 @@ package dev.fleetc.io.onnx;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.U8;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.DEQUANTIZE;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import static dev.fleetc.io.onnx.Invocation.positive;
@@ -57,7 +56,7 @@ final class BlockQuantizedOperations {
                       b.reshape(
                           unpacked(b, n.constant(3), bits, List.of(columns, blocks)), perBlock))
               .orElseGet(() -> b.scalar(U8, 1 << (bits - 1)));
-      real = b.map(DEQUANTIZE, values, scales, zeroPoints);
+      real = new Quantized(scales, zeroPoints, -1, size).dequantize(b, values);
     }
     Node rows =
         b.slice(b.reshape(real, List.of(columns, blocks.times(size))), 1, Dim.ZERO, 1, depth);

@@ -19,9 +19,7 @@ import com.google.common.primitives.Ints;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.CompositeKind;
 import dev.fleetc.compiler.ir.DType;
-import dev.fleetc.compiler.ir.Encoding;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Products;
 import dev.fleetc.io.blocks.Quantized;
@@ -223,18 +221,9 @@ final class QuantizedOperations {
 
   /** Remembers constant parameters of a whole tensor, in case it is an input or an output. */
   private Node noted(Node integers, Quantized quantized) {
-    if (quantized.scale().op() instanceof Op.Constant scale
-        && quantized.zeroPoint().op() instanceof Op.Constant zeroPoint
-        && scale.value().count() == 1
-        && zeroPoint.value().count() == 1
-        && scale.value().getDouble(0) > 0
-        && Double.isFinite(scale.value().getDouble(0))) {
-      n.context()
-          .encodings
-          .putIfAbsent(
-              integers,
-              new Encoding((float) scale.value().getDouble(0), (int) zeroPoint.value().getLong(0)));
-    }
+    quantized
+        .encoding()
+        .ifPresent(encoding -> n.context().encodings.putIfAbsent(integers, encoding));
     return integers;
   }
 }

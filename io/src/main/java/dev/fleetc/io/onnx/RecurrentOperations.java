@@ -15,6 +15,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Activations;
+import dev.fleetc.io.blocks.GruCell;
 import dev.fleetc.io.blocks.LstmCell;
 import dev.fleetc.io.blocks.LstmCell.Gate;
 import dev.fleetc.io.blocks.Ratio;
@@ -119,14 +120,9 @@ final class RecurrentOperations {
       // The reset gate may scale the candidate's recurrent bias, so that one stays in the loop.
       List<Node> split = Slices.split(b, hoisted, 0, List.of(size.times(2), size));
       hoisted = b.concat(List.of(split.get(0), zeros(size)), 0);
-      cell =
-          Recurrences.gated(
-              b,
-              recurrent,
-              split.get(1),
-              n.flag("linear_before_reset", false),
-              clipped(functions.get(0)),
-              clipped(functions.get(1)));
+      GruCell gated = new GruCell(b, recurrent, split.get(1), n.flag("linear_before_reset", false));
+      gated.activations(clipped(functions.get(0)), clipped(functions.get(1)));
+      cell = gated;
     } else if (kind == Kind.RNN) {
       cell = Recurrences.simple(b, recurrent, clipped(functions.get(0)));
     } else {

@@ -27,11 +27,12 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.io.blocks.Closures;
+import dev.fleetc.io.blocks.Padding;
 import dev.fleetc.io.blocks.Resizing.Filter;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Slices;
 import dev.fleetc.io.blocks.Sweep;
-import dev.fleetc.io.onnx.Tap.Outside;
+import dev.fleetc.io.blocks.Tap;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -49,6 +50,12 @@ final class SamplingOperations {
     BILINEAR,
     CUBIC,
     BICUBIC
+  }
+
+  private enum Outside {
+    ZEROS,
+    BORDER,
+    REFLECTION
   }
 
   private enum Pool {
@@ -83,6 +90,8 @@ final class SamplingOperations {
     Mode mode = n.choice("mode", Mode.LINEAR);
     Outside outside = n.choice("padding_mode", Outside.ZEROS);
     boolean aligned = n.flag("align_corners", false);
+    Padding mirror = aligned ? Padding.REFLECT : Padding.SYMMETRIC;
+    Padding padding = outside == Outside.REFLECTION ? mirror : Padding.EDGE;
     List<List<Tap>> axes = new ArrayList<>();
     axes.add(Tap.exactly(b, b.iota(grid.type().withDim(last, Dim.ONE).dims(), 0), x.dtype()));
     for (Node unit :
@@ -96,7 +105,12 @@ final class SamplingOperations {
             case LINEAR, BILINEAR -> Tap.around(b, at, Filter.LINEAR);
             case CUBIC, BICUBIC -> Tap.around(b, at, Filter.cubic(-0.75));
           };
-      axes.add(taps.stream().map(tap -> tap.within(b, size, outside, aligned)).toList());
+      axes.add(
+          taps.stream()
+              .map(
+                  tap ->
+                      outside == Outside.ZEROS ? tap.orZero(b, size) : tap.within(b, size, padding))
+              .toList());
     }
     Node y =
         Tap.combine(
@@ -209,7 +223,7 @@ final class SamplingOperations {
         b.map(AND, b.map(LE, b.scalar(at.dtype(), -1), at), b.map(LE, at, real(b, size, at)));
     Node inside = b.map(AT_MOST, b.map(AT_LEAST, at, 0), real(b, size.plus(-1), at));
     return Tap.around(b, inside, Filter.LINEAR).stream()
-        .map(tap -> tap.within(b, size, Outside.BORDER, false).where(b, near))
+        .map(tap -> tap.within(b, size, Padding.EDGE).where(b, near))
         .toList();
   }
 
@@ -251,7 +265,7 @@ final class SamplingOperations {
       axes.add(
           Tap.around(b, b.map(ADD, b.convert(place, x.dtype()), offsets.get(axis)), Filter.LINEAR)
               .stream()
-              .map(t -> t.within(b, size, Outside.ZEROS, false))
+              .map(t -> t.orZero(b, size))
               .toList());
     }
     List<Dim> grouped = new ArrayList<>(x.type().withDim(1, dims.get(4)).dims());

@@ -101,7 +101,7 @@ final class ElementwiseOperations {
     table.add("compare", ElementwiseOperations::compare);
     table.moves("select", ElementwiseOperations::select);
     table.unary("is_finite", (b, x) -> b.map(LT, b.map(ABS, x), Double.POSITIVE_INFINITY));
-    table.unary("round_nearest_afz", ElementwiseOperations::roundAway);
+    table.unary("round_nearest_afz", Arithmetic::roundAway);
     table.unary("rsqrt", (b, x) -> Arithmetic.reciprocal(b, b.map(SQRT, x)));
     table.unary("sign", ElementwiseOperations::sign);
     table.unary("tan", Trigonometry::tan);
@@ -157,13 +157,6 @@ final class ElementwiseOperations {
     return NarrowTypes.isInteger(n.resultType())
         ? NarrowTypes.toInteger(b, n.input(0), Scalar.of(n.resultType()))
         : b.convert(n.input(0), n.resultDType());
-  }
-
-  private static Node roundAway(Builder b, Node x) {
-    Node magnitude = b.map(ABS, x);
-    Node whole = b.map(FLOOR, magnitude);
-    Node below = b.map(LT, b.map(SUB, magnitude, whole), 0.5);
-    return b.map(MUL, b.map(SELECT, below, whole, b.map(ADD, whole, 1)), Arithmetic.sign(b, x));
   }
 
   private static Node compare(Builder b, Invocation n) {

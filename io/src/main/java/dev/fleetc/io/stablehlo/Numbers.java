@@ -2,24 +2,17 @@ package dev.fleetc.io.stablehlo;
 
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.DType.F32;
-import static dev.fleetc.compiler.ir.DType.F64;
-import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.CONVERT;
-import static dev.fleetc.compiler.ir.ScalarFn.DIV;
-import static dev.fleetc.compiler.ir.ScalarFn.ROUND;
 
 import com.google.common.primitives.Doubles;
 import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.io.blocks.Activations;
 import dev.fleetc.io.blocks.Quantized;
-import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.stablehlo.mlir.MlirType;
 import dev.fleetc.io.stablehlo.mlir.Scalar;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
 
@@ -46,19 +39,9 @@ final class Numbers {
 
   /** The nearest value of a type. */
   Node write(Builder b, Node numbers, MlirType type) {
-    if (!(type.element() instanceof MlirType.Quantized q)) {
-      return narrow(b, numbers, type);
-    }
-    Quantized parameters = of(b, q);
-    if (!isAccumulator(type)) {
-      return parameters.quantize(b, numbers, q.min(), q.max());
-    }
-    // The IR quantizes to at most 16 bits.
-    Node steps = b.convert(b.map(DIV, numbers, along(b, parameters.scale(), q, numbers)), F64);
-    Node zero = b.convert(along(b, parameters.zeroPoint(), q, numbers), F64);
-    Node shifted = b.map(ADD, b.map(ROUND, steps), zero);
-    return b.convert(
-        Activations.clamp(b, shifted, (double) q.min(), (double) q.max()), parameters.dtype());
+    return type.element() instanceof MlirType.Quantized q
+        ? of(b, q).quantize(b, numbers, q.min(), q.max())
+        : narrow(b, numbers, type);
   }
 
   /** Notes the numbers that a value stands for, so that reading it costs nothing. */
@@ -119,12 +102,6 @@ final class Numbers {
         .byteFloat()
         .map(format -> NarrowTypes.toFloat(b, x, format))
         .orElseGet(() -> scalar.dtype().isHalf() ? b.convert(x, scalar.dtype()) : x);
-  }
-
-  private static Node along(Builder b, Node vector, MlirType.Quantized q, Node x) {
-    return q.axis()
-        .map(axis -> Shapes.along(b, vector, Shapes.axis(axis, x.rank()), x.rank()))
-        .orElseGet(() -> b.reshape(vector, List.of()));
   }
 
   private static Quantized of(Builder b, MlirType.Quantized q) {

@@ -9,7 +9,6 @@ import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.AND;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
 import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
-import static dev.fleetc.compiler.ir.ScalarFn.DEQUANTIZE;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
@@ -26,6 +25,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Arithmetic;
+import dev.fleetc.io.blocks.Quantized;
 import dev.fleetc.io.blocks.Resizing;
 import dev.fleetc.io.blocks.Shapes;
 import java.util.List;
@@ -113,11 +113,9 @@ final class QuantizationOperations {
   /** The number that a level stands for. */
   private static Node real(
       Builder b, Invocation n, Node level, DType integers, Node scale, Node zero) {
-    return b.map(
-        DEQUANTIZE,
-        b.convert(level, integers),
-        n.known().fold(scale),
-        n.known().fold(b.convert(zero, integers)));
+    Node zeroPoint = n.known().fold(b.convert(zero, integers));
+    return new Quantized(n.known().fold(scale), zeroPoint, n.integer("axis", -1), 0)
+        .dequantize(b, b.convert(level, integers));
   }
 
   /** TensorFlow 1's tools store weights so, only to make files small. They become floats. */

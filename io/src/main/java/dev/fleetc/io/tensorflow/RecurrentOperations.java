@@ -4,15 +4,13 @@ import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
-import static dev.fleetc.compiler.ir.ScalarFn.LOGISTIC;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
-import static dev.fleetc.compiler.ir.ScalarFn.SUB;
-import static dev.fleetc.compiler.ir.ScalarFn.TANH;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.blocks.GruCell;
 import dev.fleetc.io.blocks.LstmCell;
 import dev.fleetc.io.blocks.Recurrences;
 import dev.fleetc.io.blocks.Shapes;
@@ -21,7 +19,7 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.BiFunction;
+import java.util.function.IntFunction;
 
 /** TensorFlow 1's fused recurrent cells. Their weights are [inputs and state, gates]. */
 final class RecurrentOperations {
@@ -121,20 +119,19 @@ final class RecurrentOperations {
   }
 
   private static List<Node> gated(Builder b, Invocation n) {
-    Node old = n.input(1);
-    BiFunction<Node, Integer, Node> layer =
-        (state, weights) ->
-            b.map(
-                ADD,
-                b.dot(b.concat(List.of(n.input(0), state), 1), n.input(weights)),
-                n.input(weights + 2));
-    List<Node> gates =
-        Slices.split(b, b.map(LOGISTIC, layer.apply(old, 2)), 1, List.of(old.dim(1), old.dim(1)));
-    Node fresh = b.map(TANH, layer.apply(b.map(MUL, gates.get(0), old), 3));
-    return List.of(
-        gates.get(0),
-        gates.get(1),
-        fresh,
-        b.map(ADD, b.map(MUL, gates.get(1), b.map(SUB, old, fresh)), fresh));
+    Node x = n.input(0);
+    Dim size = n.input(1).dim(1);
+    // Operands 2 and 4 have the reset gate and then the update gate, 3 and 5 the candidate.
+    IntFunction<Node> joined =
+        first -> {
+          int last = n.input(first).rank() - 1;
+          List<Node> gates = Slices.split(b, n.input(first), last, List.of(size, size));
+          return b.concat(List.of(gates.get(1), gates.get(0), n.input(first + 1)), last);
+        };
+    List<Node> weights = Slices.split(b, joined.apply(2), 0, List.of(x.dim(1), size));
+    GruCell.Gates step =
+        new GruCell(b, b.transpose(weights.get(1), List.of(1, 0)), b.scalar(x.dtype(), 0), false)
+            .gates(b, b.map(ADD, b.dot(x, weights.get(0)), joined.apply(4)), n.input(1));
+    return List.of(step.reset(), step.update(), step.candidate(), step.output());
   }
 }

@@ -5,14 +5,11 @@ import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.AND;
-import static dev.fleetc.compiler.ir.ScalarFn.AT_LEAST;
-import static dev.fleetc.compiler.ir.ScalarFn.AT_MOST;
 import static dev.fleetc.compiler.ir.ScalarFn.CEIL;
 import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.FLOOR;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
-import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
@@ -21,8 +18,8 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Arithmetic;
-import dev.fleetc.io.blocks.DynamicSlices;
 import dev.fleetc.io.blocks.Gathers;
+import dev.fleetc.io.blocks.Padding;
 import dev.fleetc.io.blocks.Shapes;
 import java.util.ArrayList;
 import java.util.List;
@@ -63,7 +60,7 @@ final class SamplingOperations {
               b.map(LE, b.size(size), 1),
               b.map(MUL, b.map(MUL, b.map(ADD, from, to), 0.5), last),
               spread);
-      inside = b.map(AND, inside, within(b, place, images.dim(axis)));
+      inside = b.map(AND, inside, Padding.isInside(b, place, images.dim(axis)));
       point.add(place);
     }
     Node which = Shapes.along(b, b.convert(n.input(2), I64), 0, 4);
@@ -103,7 +100,10 @@ final class SamplingOperations {
             (y, x) ->
                 b.map(
                     SELECT,
-                    b.map(AND, within(b, y, images.dim(1)), within(b, x, images.dim(2))),
+                    b.map(
+                        AND,
+                        Padding.isInside(b, y, images.dim(1)),
+                        Padding.isInside(b, x, images.dim(2))),
                     pixels(b, images, which, y, x),
                     fill));
     return b.convert(b.map(SELECT, b.map(EQ, depth, 0), fill, found), n.input(0).dtype());
@@ -114,15 +114,8 @@ final class SamplingOperations {
     if (mode.equals("CONSTANT")) {
       return place;
     }
-    Node length = b.convert(b.size(size), F32);
-    Node period = b.map(ADD, length, length);
-    Node phase = Arithmetic.floorMod(b, place, period);
-    Node mirrored =
-        b.map(SELECT, b.map(LT, phase, length), phase, b.map(SUB, b.map(SUB, period, phase), 1));
-    return b.map(
-        AT_LEAST,
-        b.map(AT_MOST, mode.equals("REFLECT") ? mirrored : place, b.map(SUB, length, 1)),
-        0);
+    Node mirrored = mode.equals("REFLECT") ? Padding.SYMMETRIC.source(b, place, size) : place;
+    return Padding.EDGE.source(b, mirrored, size);
   }
 
   /** The function reads the pixels at whole coordinates. */
@@ -147,16 +140,9 @@ final class SamplingOperations {
     List<Dim> dims =
         b.broadcastDims(List.of(which.dims(), y.dims(), x.dims(), List.of(images.dim(3))));
     BiFunction<Node, Integer, Node> index =
-        (place, axis) -> DynamicSlices.clamp(b, b.convert(place, I64), images.dim(axis).plus(-1));
+        (place, axis) -> Padding.EDGE.source(b, b.convert(place, I64), images.dim(axis));
     return Gathers.at(
         b, images, Map.of(0, which, 1, index.apply(y, 1), 2, index.apply(x, 2)), dims);
-  }
-
-  private static Node within(Builder b, Node place, Dim size) {
-    return b.map(
-        AND,
-        b.map(LE, b.scalar(F32, 0), place),
-        b.map(LE, place, b.convert(b.size(size.plus(-1)), F32)));
   }
 
   private static List<Node> columns(Builder b, Node rows) {

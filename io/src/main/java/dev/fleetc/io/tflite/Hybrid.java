@@ -17,6 +17,7 @@ import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Quantized;
 import dev.fleetc.io.blocks.Shapes;
 import java.util.List;
@@ -50,7 +51,7 @@ final class Hybrid {
     zeroPoint =
         asymmetric
             ? Optional.of(
-                Steps.awayFromZero(
+                Arithmetic.roundAway(
                     b, b.map(SUB, b.scalar(F32, -128), b.map(MUL, b.map(DIV, least, span), count))))
             : Optional.empty();
     Quantized whole = Quantized.perTensor(b, I8, 1, 0);

@@ -1,14 +1,8 @@
 package dev.fleetc.io.tflite;
 
-import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.CEIL;
-import static dev.fleetc.compiler.ir.ScalarFn.FLOOR;
-import static dev.fleetc.compiler.ir.ScalarFn.LT;
-import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
-import static dev.fleetc.compiler.ir.ScalarFn.SUB;
-
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.io.blocks.Arithmetic;
 import dev.fleetc.io.blocks.Quantized;
 import java.util.function.UnaryOperator;
 
@@ -27,11 +21,6 @@ final class Steps {
     }
     Node q = n.input(0);
     Quantized whole = Quantized.perTensor(b, q.dtype(), 1, 0);
-    return whole.quantize(b, awayFromZero(b, function.apply(whole.dequantize(b, q))));
-  }
-
-  static Node awayFromZero(Builder b, Node x) {
-    return b.map(
-        SELECT, b.map(LT, x, 0), b.map(CEIL, b.map(SUB, x, 0.5)), b.map(FLOOR, b.map(ADD, x, 0.5)));
+    return whole.quantize(b, Arithmetic.roundAway(b, function.apply(whole.dequantize(b, q))));
   }
 }

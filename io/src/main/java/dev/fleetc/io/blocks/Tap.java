@@ -1,4 +1,4 @@
-package dev.fleetc.io.onnx;
+package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ir.DType.F32;
 import static dev.fleetc.compiler.ir.DType.I64;
@@ -6,7 +6,6 @@ import static dev.fleetc.compiler.ir.ScalarFn.ABS;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.FLOOR;
-import static dev.fleetc.compiler.ir.ScalarFn.MIN;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
@@ -18,30 +17,20 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
-import dev.fleetc.io.blocks.Arithmetic;
-import dev.fleetc.io.blocks.DynamicSlices;
-import dev.fleetc.io.blocks.Resizing;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
 
 /** Along one axis: an i64 position to read at, and the weight of what is there. */
-record Tap(Node index, Node weight) {
-  /** What lies outside an axis. */
-  enum Outside {
-    ZEROS,
-    BORDER,
-    REFLECTION
-  }
-
+public record Tap(Node index, Node weight) {
   /** Reads at exactly these positions. */
-  static List<Tap> exactly(Builder b, Node index, DType dtype) {
+  public static List<Tap> exactly(Builder b, Node index, DType dtype) {
     return List.of(new Tap(b.convert(index, I64), b.scalar(dtype, 1)));
   }
 
   /** The neighbours of float coordinates. */
-  static List<Tap> around(Builder b, Node at, Resizing.Filter filter) {
+  public static List<Tap> around(Builder b, Node at, Resizing.Filter filter) {
     Node below = b.map(FLOOR, at);
     return IntStream.rangeClosed(1 - filter.radius(), filter.radius())
         .mapToObj(step -> b.map(ADD, below, step))
@@ -55,21 +44,19 @@ record Tap(Node index, Node weight) {
         .toList();
   }
 
-  /** The same with its position inside the axis. Aligned, a mirror does not repeat the edge. */
-  Tap within(Builder b, Dim size, Outside outside, boolean aligned) {
-    if (outside == Outside.REFLECTION) {
-      Node period = b.size(aligned ? size.times(2).plus(-2).max(Dim.ONE) : size.times(2));
-      Node phase = Arithmetic.floorMod(b, index, period);
-      return new Tap(
-          b.map(MIN, phase, b.map(SUB, b.map(SUB, period, phase), aligned ? 0 : 1)), weight);
-    }
-    Node clamped = DynamicSlices.clamp(b, index, size.plus(-1));
-    return new Tap(
-        clamped, outside == Outside.BORDER ? weight : where(b, b.map(EQ, clamped, index)).weight());
+  /** Outside an axis of this size, reads what the padding would put there. */
+  public Tap within(Builder b, Dim size, Padding padding) {
+    return new Tap(padding.source(b, index, size), weight);
+  }
+
+  /** Outside an axis of this size, has no weight. */
+  public Tap orZero(Builder b, Dim size) {
+    Tap inside = within(b, size, Padding.EDGE);
+    return inside.where(b, b.map(EQ, inside.index, index));
   }
 
   /** Without weight where the condition does not hold. */
-  Tap where(Builder b, Node condition) {
+  public Tap where(Builder b, Node condition) {
     return new Tap(index, b.map(SELECT, condition, weight, b.scalar(weight.dtype(), 0)));
   }
 
@@ -77,7 +64,7 @@ record Tap(Node index, Node weight) {
    * Combines the weighted rows of a table at every choice of one tap for each of its axes but the
    * last. The taps broadcast to the result's sizes, and have a last axis of 1.
    */
-  static Node combine(
+  public static Node combine(
       Builder b, ScalarFn function, Node table, List<List<Tap>> axes, List<Dim> dims) {
     List<Integer> follows = new ArrayList<>(Collections.nCopies(axes.size(), Op.Gather.INDEXED));
     follows.add(dims.size() - 1);
