@@ -154,6 +154,10 @@ def convolutions(x: Any) -> Results:
         tf.nn.max_pool_with_argmax(x, 2, 2, "SAME"),
         tf.nn.max_pool_with_argmax(x, 3, 2, "VALID", include_batch_in_index=True),
         tf.image.extract_patches(x, [1, 2, 2, 1], [1, 3, 2, 1], [1, 1, 2, 1], "SAME"),
+        tf.extract_volume_patches(x[..., None], [1, 2, 3, 2, 1], [1, 3, 2, 3, 1], "SAME"),
+        tf.nn.depthwise_conv2d_backprop_input(
+            doubled, weights(3, 2, 2, 2), x, [1, 2, 2, 1], "SAME"
+        ),
     ]
 
 
@@ -213,6 +217,8 @@ def shapes(x: Any) -> Results:
         tf.tile(x[0, 0], [size[0], 2]),
         tf.stack(tf.unstack(x, axis=1)[::2], -1),
         tf.concat([x[:1], x], 0),
+        tf.parallel_stack([x[0, 0], x[1, 1]]),
+        raw.Empty(shape=size[:2], dtype=tf.int32, init=True),
         tf.split(x, 2, 1),
         tf.split(x, [1, -1, 1], -1),
         tf.pad(x[:1], margins, constant_values=3),

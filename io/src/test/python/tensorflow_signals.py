@@ -136,9 +136,16 @@ def number_formats(x: Any, half: Any, q: Any) -> Results:
 def hashing(ids: Any) -> Results:
     every_length = ids * [10**power for power in range(16)] + [1, 2, 3, 4] * 4
     extremes = np.array([0, 7, -7, 10, 2**63 - 1, -(2**63), 10**18], np.int64)
+    texts = [tf.strings.as_string(x) for x in (every_length, ids[0] * 0 + extremes)]
+    rows = tf.reshape(every_length, [-1, 2])
+    crosses = [
+        tf.sparse.cross_hashed([rows, rows[:, :1] - 5, rows[::-1]], 1000),
+        tf.sparse.cross_hashed([tf.strings.as_string(rows), rows], hash_key=3),
+    ]
     return [
-        tf.strings.to_hash_bucket_fast(tf.strings.as_string(x), 2**40 + 3)
-        for x in (every_length, ids[0] * 0 + extremes)
+        [tf.strings.to_hash_bucket_fast(text, 2**40 + 3) for text in texts],
+        [tf.strings.to_hash_bucket_strong(text, 2**40 + 3, [133, 2**62]) for text in texts],
+        [tf.sparse.to_dense(cross) for cross in crosses],
     ]
 
 
@@ -169,6 +176,21 @@ def linear_equations(x: Any, y: Any) -> Results:
         linalg.cholesky(tf.matmul(regular, regular, transpose_b=True)),
         linalg.triangular_solve(regular[0], y),
         linalg.triangular_solve(regular, y, lower=False, adjoint=True),
+    ]
+
+
+@case(floats(-2, 3, 3), floats(-2, 4, 2))
+def decompositions(x: Any, tall: Any) -> Results:
+    """A vector's sign is free, so the factors are compared by their product."""
+    linalg = tf.linalg
+    shapes = [(a, full) for a in (x, tall, linalg.matrix_transpose(tall)) for full in (False, True)]
+    values, vectors = linalg.eigh(x)
+    s, u, v = linalg.svd(tall)
+    return [
+        [list(linalg.slogdet(x)), [list(linalg.qr(a, full)) for a, full in shapes]],
+        [values, tf.matmul(vectors * values[:, None], vectors, transpose_b=True)],
+        [s, tf.matmul(u * s[:, None], v, transpose_b=True), linalg.pinv(tall)],
+        [linalg.eigvalsh(x), linalg.svd(x, compute_uv=False)],
     ]
 
 

@@ -15,6 +15,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Arithmetic;
+import dev.fleetc.io.blocks.Eigenproblems;
 import dev.fleetc.io.blocks.Factorizations;
 import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Triangles;

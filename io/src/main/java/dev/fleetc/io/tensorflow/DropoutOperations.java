@@ -40,7 +40,9 @@ final class DropoutOperations {
   }
 
   static ModelException random() {
-    return ModelException.of(UNSUPPORTED, "random numbers are not supported");
+    return ModelException.of(
+        UNSUPPORTED,
+        "random numbers are not supported: if only training needs them, export with training=False");
   }
 
   /** The translation of a node that has one random operand, where there is one. */

@@ -6,7 +6,6 @@ import static dev.fleetc.compiler.ir.ScalarFn.AND;
 import static dev.fleetc.compiler.ir.ScalarFn.EQ;
 import static dev.fleetc.compiler.ir.ScalarFn.LE;
 import static dev.fleetc.compiler.ir.ScalarFn.LT;
-import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.NEG;
 import static dev.fleetc.compiler.ir.ScalarFn.NOT;
 import static dev.fleetc.compiler.ir.ScalarFn.OR;
@@ -51,7 +50,7 @@ final class MatrixOperations {
     t.add(
         "MatrixDiagPart MatrixDiagPartV2 MatrixDiagPartV3",
         (b, n) -> diagonal(b, n.input(0), offset(n, 1)));
-    t.add("Cholesky", (b, n) -> Triangles.cholesky(b, n.input(0), true));
+
     t.add(
         "MatrixTriangularSolve",
         (b, n) -> {
@@ -79,7 +78,7 @@ final class MatrixOperations {
               b.broadcast(
                   b.convert(b.map(EQ, diagonalNumbers(b, x.dims()), 0), x.dtype()), x.dims()));
         });
-    t.unary("MatrixDeterminant", MatrixOperations::determinant);
+
     t.unary(
         "Diag",
         (b, x) -> {
@@ -107,17 +106,6 @@ final class MatrixOperations {
     Node sums = b.dot(Triangles.flip(b, matrices.q(b, packed.get(0), packed.get(1))), right);
     return Triangles.solve(
         b, packed.get(0), sums, new Triangles.Equation(true, false, false, false));
-  }
-
-  /** Each exchange of two rows turns the sign. */
-  private static Node determinant(Builder b, Node x) {
-    Factorizations matrices = new Factorizations(x.type());
-    List<Node> packed = matrices.lu(b, x);
-    Node pivots = matrices.diagonal(b, packed.get(0));
-    Node stayed = b.map(EQ, packed.get(1), Shapes.positions(b, x.dim(-1)));
-    Node product =
-        b.reduce(MUL, b.map(SELECT, stayed, pivots, b.map(NEG, pivots)), List.of(x.rank() - 1));
-    return b.reshape(product, x.dims().subList(0, x.rank() - 2));
   }
 
   /** A size of -1 is the least that holds the diagonal, or both make a square. */

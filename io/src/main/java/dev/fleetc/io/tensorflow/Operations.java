@@ -27,6 +27,8 @@ final class Operations {
   private static final Pattern WRITING =
       Pattern.compile(
           "Assign.*|(Resource)?(Scatter(?!Nd$)|Apply|SparseApply|StridedSliceAssign).*|LookupTable(Insert|Import|Remove).*|InitializeTable.*");
+  private static final Pattern RANDOM =
+      Pattern.compile(".*(Random|Rng|Multinomial|TruncatedNormal).*");
   private static final Operations ALL = new Operations();
 
   static {
@@ -41,6 +43,7 @@ final class Operations {
     SliceOperations.addTo(ALL);
     IndexOperations.addTo(ALL);
     MatrixOperations.addTo(ALL);
+    DecompositionOperations.addTo(ALL);
     SelectionOperations.addTo(ALL);
     SparseOperations.addTo(ALL);
     ResizeOperations.addTo(ALL);
@@ -73,7 +76,9 @@ final class Operations {
       NameAttrList function = NameAttrList.newBuilder().setName(n.operation()).build();
       return (b, call) -> call.call(call.scope(), function, call.values(0));
     }
-    throw ModelException.of(UNSUPPORTED, "operation %s is not supported", n.operation());
+    throw RANDOM.matcher(n.operation()).matches()
+        ? DropoutOperations.random()
+        : ModelException.of(UNSUPPORTED, "operation %s is not supported", n.operation());
   }
 
   /** The number of the output that a function's node names. */

@@ -64,6 +64,12 @@ final class ShapeOperations {
                 b,
                 n.inputs(0, n.count()),
                 Shapes.axis(n.integer("axis", 0), n.input(0).rank() + 1)));
+    t.add(
+        "ParallelConcat",
+        (b, n) -> {
+          n.ignore("shape");
+          return b.concat(n.inputs(0, n.count()), 0);
+        });
     t.addMany(
         "Unpack",
         (b, n) -> {

@@ -59,6 +59,13 @@ final class SourceOperations {
                 n.known().shape(b.broadcastDims(List.of(n.shape(0), n.shape(1)))),
                 n.input(0).dtype()));
     t.add("Fill", (b, n) -> b.broadcast(n.input(1), n.shape(0)));
+    t.add(
+        "Empty",
+        (b, n) -> {
+          // Without it the values are undefined, so zeros will do.
+          n.ignore("init");
+          return b.broadcast(b.scalar(n.type("dtype", F32), 0), n.shape(0));
+        });
     t.unary("ZerosLike", (b, x) -> b.broadcast(b.scalar(x.dtype(), 0), x.dims()));
     t.unary("OnesLike", (b, x) -> b.broadcast(b.scalar(x.dtype(), 1), x.dims()));
     t.add("Range", SourceOperations::range);

@@ -51,20 +51,9 @@ final class WindowOperations {
                 n,
                 ShapeOperations.mirror(b, n, ResizeOperations.bilinear(b, n), n.shape(2)),
                 n.input(3)));
-    t.add(
-        "DepthwiseConv2dNative",
-        (b, n) -> {
-          Node filter = n.input(1);
-          return convolve(
-              b,
-              n,
-              n.input(0),
-              b.reshape(
-                  filter,
-                  List.of(
-                      filter.dim(0), filter.dim(1), Dim.ONE, filter.dim(2).times(filter.dim(3)))));
-        });
-    t.add("Conv2DBackpropInput Conv3DBackpropInputV2", WindowOperations::transposed);
+    t.add("DepthwiseConv2dNative", (b, n) -> convolve(b, n, n.input(0), depthwiseFilter(b, n)));
+    t.add("Conv2DBackpropInput Conv3DBackpropInputV2", (b, n) -> transposed(b, n, n.input(1)));
+    t.add("DepthwiseConv2dNativeBackpropInput", (b, n) -> transposed(b, n, depthwiseFilter(b, n)));
     t.add("MaxPool MaxPool3D", (b, n) -> Pooling.reduce(b, MAX, n.input(0), pool(n)));
     t.add(
         "MaxPoolV2",
@@ -78,14 +67,13 @@ final class WindowOperations {
     t.addMany("MaxPoolWithArgmax", WindowOperations::poolWithPositions);
     t.results("output", "argmax");
     t.add(
-        "ExtractImagePatches",
+        "ExtractImagePatches ExtractVolumePatches",
         (b, n) -> {
           Node taps = taps(b, n, n.integers("ksizes"), b.scalar(n.input(0).dtype(), 0));
-          return Shapes.reshape(
-              b,
-              taps,
-              List.of(
-                  taps.dim(0), taps.dim(1), taps.dim(2), Dim.product(taps.dims().subList(3, 6))));
+          int window = n.input(0).rank() - 1;
+          List<Dim> dims = new ArrayList<>(taps.dims().subList(0, window));
+          dims.add(Dim.product(taps.dims().subList(window, taps.rank())));
+          return Shapes.reshape(b, taps, dims);
         });
     t.add("Dilation2D", WindowOperations::dilation);
   }
@@ -117,8 +105,7 @@ final class WindowOperations {
   }
 
   /** The operands are those of the convolution's gradient: its input's sizes, and its filter. */
-  private static Node transposed(Builder b, Invocation n) {
-    Node filter = n.input(1);
+  private static Node transposed(Builder b, Invocation n, Node filter) {
     int last = filter.rank() - 1;
     int channel = hasChannelsFirst(n) ? 1 : last;
     List<Dim> dims = new ArrayList<>(n.shape(0));
@@ -150,6 +137,13 @@ final class WindowOperations {
               groups,
               List.copyOf(Lists.transform(sweeps, Sweep::input)));
         });
+  }
+
+  /** As the filter of a convolution with a group for each channel. */
+  private static Node depthwiseFilter(Builder b, Invocation n) {
+    Node filter = n.input(1);
+    return b.reshape(
+        filter, List.of(filter.dim(0), filter.dim(1), Dim.ONE, filter.dim(2).times(filter.dim(3))));
   }
 
   private static int groups(Dim channels, Node filter) {
@@ -236,7 +230,7 @@ final class WindowOperations {
     return Shapes.squeeze(b, b.reduce(MAX, b.map(ADD, taps, filter), window), window);
   }
 
-  /** Each window's taps in the padded image, as [n, rows, columns, window..., c]. */
+  /** Each window's taps in the padded image, as [n, spatial..., window..., c]. */
   private static Node taps(Builder b, Invocation n, List<Long> sizes, Node fill) {
     Node x = n.input(0);
     List<Sweep> sweeps = sweeps(n, x.dims(), sizes, n.integers("strides"), n.integers("rates"));
@@ -246,7 +240,8 @@ final class WindowOperations {
             fill,
             Lists.transform(sweeps, s -> s.window().padBefore()),
             Lists.transform(sweeps, Sweep::padAfter));
-    for (int axis : List.of(2, 1)) {
+    int spatial = x.rank() - 2;
+    for (int axis = spatial; axis > 0; axis--) {
       Window window = sweeps.get(axis).window();
       List<Dim> grid = List.of(sweeps.get(axis).outputs(), Dim.of(window.size()));
       b.requireAtLeast(grid.get(0), Dim.ZERO);
@@ -259,6 +254,9 @@ final class WindowOperations {
                   b.map(MUL, b.iota(grid, 1), window.dilation())),
               axis);
     }
-    return Shapes.moveAxis(b, taps, 3, 2);
+    for (int axis = 2; axis <= spatial; axis++) {
+      taps = Shapes.moveAxis(b, taps, 2 * axis - 1, axis);
+    }
+    return taps;
   }
 }

@@ -152,6 +152,9 @@ class FrozenGraphsTest {
         Arguments.of(
             noise() + node("y", "Neg", "input: 'noise'"), "UNSUPPORTED .*random numbers.*"),
         Arguments.of(
+            X + node("y", "StatelessRandomUniformV2", "input: 'x'"),
+            "UNSUPPORTED .*random numbers.*training=False"),
+        Arguments.of(
             noise()
                 + constant("c", "dtype: DT_FLOAT float_val: 0.5")
                 + node("y", "GreaterEqual", "input: 'noise' input: 'c'"),

@@ -1,4 +1,4 @@
-package dev.fleetc.io.stablehlo;
+package dev.fleetc.io.blocks;
 
 import static dev.fleetc.compiler.ir.DType.F64;
 import static dev.fleetc.compiler.ir.ScalarFn.ABS;
@@ -21,14 +21,6 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Type;
-import dev.fleetc.io.blocks.Arithmetic;
-import dev.fleetc.io.blocks.Closures;
-import dev.fleetc.io.blocks.Factorizations;
-import dev.fleetc.io.blocks.Gathers;
-import dev.fleetc.io.blocks.Ordering;
-import dev.fleetc.io.blocks.Shapes;
-import dev.fleetc.io.blocks.Slices;
-import dev.fleetc.io.blocks.Triangles;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -36,15 +28,15 @@ import java.util.Map;
 import java.util.function.UnaryOperator;
 
 /** Eigenvalues of a batch of symmetric matrices, and singular values, by Jacobi's method in f64. */
-final class Eigenproblems {
+public final class Eigenproblems {
   /**
    * The values are a matrix of one row, and the vectors are columns. Converged has a bool for each
    * matrix, and both of its axes.
    */
-  record Spectrum(Node values, Node vectors, Node converged) {}
+  public record Spectrum(Node values, Node vectors, Node converged) {}
 
   /** The matrix is left * diagonal(values) * right. */
-  record Singular(Node values, Node left, Node right, Node converged) {}
+  public record Singular(Node values, Node left, Node right, Node converged) {}
 
   private static final int MAX_SWEEPS = 60;
 
@@ -62,7 +54,7 @@ final class Eigenproblems {
   }
 
   /** Reads only the named triangle. The values ascend. */
-  static Spectrum symmetric(Builder b, Node given, boolean lower) {
+  public static Spectrum symmetric(Builder b, Node given, boolean lower) {
     b.requireEqual(given.dim(-2), given.dim(-1));
     Node wide = b.convert(given, F64);
     Node a = lower ? wide : Triangles.flip(b, wide);
@@ -75,7 +67,7 @@ final class Eigenproblems {
    * For f32 only, since it squares the values. They descend. QR of a * v gives left vectors that
    * are orthogonal whatever the rank.
    */
-  static Singular singular(Builder b, Node given, boolean full) {
+  public static Singular singular(Builder b, Node given, boolean full) {
     Node a = b.convert(given, F64);
     int column = a.rank() - 1;
     Dim count = a.dim(-2).min(a.dim(-1));
