@@ -11,6 +11,7 @@ import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import java.util.ArrayList;
 import java.util.List;
@@ -91,6 +92,36 @@ public final class Gathers {
     }
     follows.addAll(Builder.axes(dims.size()).subList(last, dims.size()));
     return b.add(new Op.Gather(List.copyOf(follows)), operands, table.type().withDims(dims));
+  }
+
+  /** Mirrors each sequence up to its length. A length outside the axis fails the call. */
+  public static Node reversedSequences(Builder b, Node x, Node lengths, int batch, int time) {
+    Node given = b.assume(b.convert(lengths, I64), List.of(x.dim(batch)));
+    Node checked = b.take(Shapes.positions(b, x.dim(time).plus(1)), given, 0);
+    Node ends = Shapes.along(b, checked, batch, x.rank());
+    Node times = Shapes.along(b, Shapes.positions(b, x.dim(time)), time, x.rank());
+    Node mirrored = b.map(ScalarFn.SUB, b.map(ScalarFn.SUB, ends, 1), times);
+    return at(b, x, Map.of(time, b.map(SELECT, b.map(LT, times, ends), mirrored, times)), x.dims());
+  }
+
+  /** Rows of the table that the slabs make together, which is never formed. */
+  public static Node rows(Builder b, List<Node> slabs, Node indices) {
+    Node own = indices;
+    Node found = null;
+    for (int i = 0; i < slabs.size(); i++) {
+      Node slab = slabs.get(i);
+      // The table's two ends are left open, so that an index outside it still fails the call.
+      Node above = i == 0 ? own : b.map(ScalarFn.MAX, own, 0);
+      Node inside =
+          i == slabs.size() - 1 ? above : b.map(ScalarFn.MIN, above, b.size(slab.dim(0).plus(-1)));
+      Node rows = b.take(slab, inside, 0);
+      found =
+          i == 0
+              ? rows
+              : b.map(SELECT, Shapes.along(b, b.map(LT, own, 0), 0, rows.rank()), found, rows);
+      own = b.map(ScalarFn.SUB, own, b.size(slab.dim(0)));
+    }
+    return found;
   }
 
   private static void requireInside(Builder b, long index, Dim size) {

@@ -27,7 +27,7 @@ public final class LstmCell implements Recurrences.Cell {
 
   private final Builder outer;
   private final List<Gate> order;
-  private final Node recurrent;
+  private final Activation recurrent;
   private final Map<Gate, Node> peepholes = new EnumMap<>(Gate.class);
   private final Map<Gate, Norm> norms = new EnumMap<>(Gate.class);
   private Activation ofGates = Activation.LOGISTIC;
@@ -38,9 +38,18 @@ public final class LstmCell implements Recurrences.Cell {
 
   /** The rows of the recurrent weights, like those of the inputs', hold the gates in this order. */
   public LstmCell(Builder outer, List<Gate> order, Node recurrent) {
+    this(outer, order, times(Recurrences.transposed(outer, recurrent)));
+  }
+
+  /** With a recurrent product of the caller's own, such as one in integers. */
+  public LstmCell(Builder outer, List<Gate> order, Activation recurrent) {
     this.outer = outer;
     this.order = List.copyOf(order);
-    this.recurrent = Recurrences.transposed(outer, recurrent);
+    this.recurrent = recurrent;
+  }
+
+  private static Activation times(Node matrix) {
+    return (b, x) -> b.dot(x, matrix);
   }
 
   /** Replaces the usual logistic, tanh and tanh. */
@@ -80,7 +89,7 @@ public final class LstmCell implements Recurrences.Cell {
   @Override
   public List<Node> step(Builder b, Node projected, List<Node> state) {
     Node old = state.get(1);
-    Node all = b.map(ADD, b.dot(state.get(0), recurrent), projected);
+    Node all = b.map(ADD, recurrent.apply(b, state.get(0)), projected);
     List<Node> sums = Slices.split(b, all, 1, Collections.nCopies(order.size(), old.dim(1)));
     Node fresh = ofCandidate.apply(b, sum(b, Gate.CELL, sums, old));
     Node kept = b.map(MUL, gate(b, Gate.FORGET, sums, old), old);

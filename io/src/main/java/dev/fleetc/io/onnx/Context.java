@@ -38,6 +38,9 @@ final class Context {
   /** The 8-bit tensors that stand for the file's 4-bit ones. */
   final Set<Node> nibbles = new HashSet<>();
 
+  /** The stored tensors that are too large for one constant, as concatenations of several. */
+  final Set<Node> largeTables = new HashSet<>();
+
   /** For a 16-bit float that an operation gave, the f32 that the next one goes on from. */
   final Map<Node, Node> unrounded = new HashMap<>();
 
@@ -59,6 +62,15 @@ final class Context {
   Dim assumeLimit(NodeProto node) {
     assumptions.add(node);
     return Dim.of(DEFAULT_LIMIT);
+  }
+
+  void refuseLargeTable(Node x) {
+    if (largeTables.contains(x)) {
+      throw ModelException.of(
+          LIMIT_EXCEEDED,
+          "%s is past the limit of 2 GiB, which only a table whose rows are gathered may pass",
+          x.type());
+    }
   }
 
   void countBody() {

@@ -228,6 +228,7 @@ final class GraphImport {
           "output '" + name + "'",
           List.of(),
           () -> {
+            context.refuseLargeTable(scope.value(name).tensor());
             if (context.nibbles.contains(scope.value(name).tensor())) {
               throw unsupported("4-bit outputs are not supported");
             }

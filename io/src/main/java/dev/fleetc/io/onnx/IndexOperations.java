@@ -145,6 +145,12 @@ final class IndexOperations {
   }
 
   private static Node gather(Builder b, Invocation n) {
+    if (n.value(0) instanceof Value.Single large
+        && n.context().largeTables.contains(large.node())
+        && n.axis(0, large.node().rank()) == 0) {
+      Node rows = Gathers.wrap(b, n.known(), n.input(1), large.node().dim(0));
+      return Gathers.rows(b, large.node().operands(), rows);
+    }
     Node table = n.input(0);
     int axis = n.axis(0, table.rank());
     Node indices = Gathers.wrap(b, n.known(), n.input(1), table.dim(axis));
@@ -177,11 +183,6 @@ final class IndexOperations {
     Node x = n.input(0, 2, Integer.MAX_VALUE);
     List<Integer> axes =
         Shapes.axes(List.of(n.integer("batch_axis", 1), n.integer("time_axis", 0)), 2);
-    Node given = b.assume(b.convert(n.input(1), I64), List.of(x.dim(axes.get(0))));
-    Node lengths = Shapes.along(b, given, axes.get(0), x.rank());
-    Node times = Shapes.along(b, Shapes.positions(b, x.dim(axes.get(1))), axes.get(1), x.rank());
-    Node sources =
-        b.map(SELECT, b.map(LT, times, lengths), b.map(SUB, b.map(SUB, lengths, 1), times), times);
-    return Gathers.at(b, x, Map.of(axes.get(1), sources), x.dims());
+    return Gathers.reversedSequences(b, x, n.input(1), axes.get(0), axes.get(1));
   }
 }

@@ -196,6 +196,7 @@ final class Invocation {
   }
 
   Node widened(Node x) {
+    context().refuseLargeTable(x);
     if (!x.dtype().isHalf()) {
       return x;
     }

@@ -21,6 +21,7 @@ import dev.fleetc.compiler.ir.CompositeKind;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.blocks.Arithmetic;
+import dev.fleetc.io.blocks.KnownValues;
 import dev.fleetc.io.blocks.Products;
 import dev.fleetc.io.blocks.Quantized;
 import dev.fleetc.io.blocks.Shapes;
@@ -81,7 +82,7 @@ final class QuantizedOperations {
         (b, n) ->
             biased(
                 b,
-                dynamicProduct(b, n, n.input(0), n.input(1), n.input(2), n.optional(3)),
+                dynamicProduct(b, n.known(), n.input(0), n.input(1), n.input(2), n.optional(3)),
                 n.optional(4)));
     table.add(MICROSOFT + "MatMulIntegerToFloat", QuantizedOperations::integerToFloat);
   }
@@ -135,10 +136,10 @@ final class QuantizedOperations {
   }
 
   /** Floats, quantized at each call, times quantized weights. */
-  private static Node dynamicProduct(
-      Builder b, Invocation n, Node x, Node w, Node scale, Optional<Node> zeroPoint) {
+  static Node dynamicProduct(
+      Builder b, KnownValues known, Node x, Node w, Node scale, Optional<Node> zeroPoint) {
     List<Node> q = dynamically(b, x);
-    Node sums = IntegerSums.matmul(b, n.known(), q.get(0), w, Optional.of(q.get(2)), zeroPoint);
+    Node sums = IntegerSums.matmul(b, known, q.get(0), w, Optional.of(q.get(2)), zeroPoint);
     return b.map(MUL, b.convert(sums, F32), b.map(MUL, q.get(1), scale));
   }
 

@@ -59,6 +59,10 @@ final class RecurrentOperations {
   private final Builder b;
   private final Invocation n;
   private final Kind kind;
+
+  /** Whether the weights are bytes, stored transposed, by which both products run in integers. */
+  private final boolean quantized;
+
   private final Direction direction;
   private final int directions;
   private final boolean batchFirst;
@@ -67,7 +71,8 @@ final class RecurrentOperations {
   private final Deque<Float> alphas;
   private final Deque<Float> betas;
 
-  private RecurrentOperations(Builder b, Invocation n, Kind kind) {
+  private RecurrentOperations(Builder b, Invocation n, Kind kind, boolean quantized) {
+    this.quantized = quantized;
     this.b = b;
     this.n = n;
     this.kind = kind;
@@ -75,7 +80,7 @@ final class RecurrentOperations {
     directions = direction == Direction.BIDIRECTIONAL ? 2 : 1;
     batchFirst = n.flag("layout", false);
     x = swapIfBatchFirst(n.input(0, 3, 3));
-    size = n.input(2, 3, 3).dim(2);
+    size = n.input(2, 3, 3).dim(quantized ? 1 : 2);
     n.integer("hidden_size").ifPresent(given -> b.requireEqual(size, Dim.of(given)));
     alphas = new ArrayDeque<>(n.reals("activation_alpha").orElse(List.of()));
     betas = new ArrayDeque<>(n.reals("activation_beta").orElse(List.of()));
@@ -84,8 +89,11 @@ final class RecurrentOperations {
   static void addTo(Operations table) {
     table.family("Recurrent cells");
     for (Kind kind : Kind.values()) {
-      table.addMany(kind.name(), (b, n) -> new RecurrentOperations(b, n, kind).build());
+      table.addMany(kind.name(), (b, n) -> new RecurrentOperations(b, n, kind, false).build());
     }
+    table.addMany(
+        Operations.MICROSOFT + "DynamicQuantizeLSTM",
+        (b, n) -> new RecurrentOperations(b, n, Kind.LSTM, true).build());
   }
 
   private List<Node> build() {
@@ -110,8 +118,7 @@ final class RecurrentOperations {
 
   private Run run(int d, List<Activation> functions) {
     Dim rows = size.times(kind.gates);
-    Node weights = part(n.input(1), d, rows, x.dim(2));
-    Node recurrent = part(n.input(2), d, rows, size);
+
     List<Node> biases =
         Slices.split(b, part(n.optional(3), d, rows.times(2)), 0, List.of(rows, rows));
     Node hoisted = biases.get(1);
@@ -120,15 +127,16 @@ final class RecurrentOperations {
       // The reset gate may scale the candidate's recurrent bias, so that one stays in the loop.
       List<Node> split = Slices.split(b, hoisted, 0, List.of(size.times(2), size));
       hoisted = b.concat(List.of(split.get(0), zeros(size)), 0);
+      Node recurrent = part(n.input(2), d, rows, size);
       GruCell gated = new GruCell(b, recurrent, split.get(1), n.flag("linear_before_reset", false));
       gated.activations(clipped(functions.get(0)), clipped(functions.get(1)));
       cell = gated;
     } else if (kind == Kind.RNN) {
-      cell = Recurrences.simple(b, recurrent, clipped(functions.get(0)));
+      cell = Recurrences.simple(b, part(n.input(2), d, rows, size), clipped(functions.get(0)));
     } else {
-      cell = lstm(d, recurrent, functions);
+      cell = lstm(d, functions);
     }
-    Node bias = usedGates(b.map(ADD, biases.get(0), hoisted));
+    Node bias = usedGates(b.map(ADD, biases.get(0), hoisted), 0);
     List<Node> initial =
         Builder.axes(kind.states).stream()
             .map(i -> part(n.optional(5 + i).map(this::swapIfBatchFirst), d, x.dim(1), size))
@@ -136,18 +144,39 @@ final class RecurrentOperations {
     return Recurrences.run(
         b,
         cell,
-        Recurrences.project(b, x, usedGates(weights), Optional.of(bias)),
+        b.map(ADD, product(1, d, x.dim(2)).apply(b, x), bias),
         initial,
         d == 1 || direction == Direction.REVERSE,
         lengths());
   }
 
-  private Cell lstm(int d, Node recurrent, List<Activation> functions) {
+  /** Multiplies by one direction's weights: input 1 for the sequence, or 2 for the state. */
+  private Activation product(int input, int d, Dim depth) {
+    Dim columns = size.times(kind.gates);
+    if (!quantized) {
+      Node matrix =
+          b.transpose(usedGates(part(n.input(input), d, columns, depth), 0), List.of(1, 0));
+      return (in, v) -> in.dot(v, matrix);
+    }
+    Node matrix = usedGates(part(n.input(input), d, depth, columns), 1);
+    Node scale = quantization(6 + 2 * input, d);
+    Optional<Node> zeroPoint = Optional.of(quantization(7 + 2 * input, d));
+    return (in, v) ->
+        QuantizedOperations.dynamicProduct(in, n.known().inside(in), v, matrix, scale, zeroPoint);
+  }
+
+  /** A scale or a zero point, of which there is one, or one for each column. */
+  private Node quantization(int input, int d) {
+    Node all = n.input(input, 1, 2);
+    return all.rank() == 1 ? part(all, d) : usedGates(part(all, d, size.times(kind.gates)), 0);
+  }
+
+  private Cell lstm(int d, List<Activation> functions) {
     List<Gate> order =
         isCoupled()
             ? List.of(Gate.INPUT, Gate.OUTPUT, Gate.CELL)
             : List.of(Gate.INPUT, Gate.OUTPUT, Gate.FORGET, Gate.CELL);
-    LstmCell cell = new LstmCell(b, order, usedGates(recurrent));
+    LstmCell cell = new LstmCell(b, order, product(2, d, size));
     cell.activations(clipped(functions.get(0)), clipped(functions.get(1)), functions.get(2));
     if (n.optional(7).isPresent()) {
       List<Node> peepholes =
@@ -164,12 +193,12 @@ final class RecurrentOperations {
   }
 
   /** A coupled forget gate has rows in the file, which mean nothing. */
-  private Node usedGates(Node rows) {
+  private Node usedGates(Node rows, int axis) {
     if (!isCoupled()) {
       return rows;
     }
-    List<Node> gates = Slices.split(b, rows, 0, List.of(size.times(2), size, size));
-    return b.concat(List.of(gates.get(0), gates.get(2)), 0);
+    List<Node> gates = Slices.split(b, rows, axis, List.of(size.times(2), size, size));
+    return b.concat(List.of(gates.get(0), gates.get(2)), axis);
   }
 
   /** None where every sequence is whole. A length that is too long fails the call. */

@@ -113,7 +113,13 @@ final class Scope {
   }
 
   Node constant(TensorProto tensor) {
-    Node node = b.constant(context.stored.read(tensor));
+    List<Node> slabs = context.stored.read(tensor).stream().map(b::constant).toList();
+    if (slabs.size() > 1) {
+      Node table = b.concat(slabs, 0);
+      context.largeTables.add(table);
+      return table;
+    }
+    Node node = slabs.get(0);
     if (ElementTypes.isNibble(tensor.getDataType())) {
       context.nibbles.add(node);
     }

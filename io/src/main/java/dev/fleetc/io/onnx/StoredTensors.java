@@ -15,6 +15,7 @@ import com.google.common.math.LongMath;
 import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.DType;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.io.importer.Limits;
@@ -27,6 +28,7 @@ import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -35,6 +37,7 @@ import java.util.Optional;
 /** Reads the tensors that a file stores, in itself or beside it. Raw data is never copied. */
 final class StoredTensors {
   private static final int EXTERNAL = 1;
+  private static final long SLAB_BYTES = 1 << 30;
 
   private final SideFiles sideFiles;
   private final Map<String, Path> fetched = new HashMap<>();
@@ -43,10 +46,37 @@ final class StoredTensors {
     this.sideFiles = sideFiles;
   }
 
-  /** A failure of the store is an {@link UncheckedIOException}. */
-  Tensor read(TensorProto proto) {
+  /**
+   * The tensor or, where it is too large for one constant, slabs of its rows. A failure of the
+   * store is an {@link UncheckedIOException}.
+   */
+  List<Tensor> read(TensorProto proto) {
     Limits.checkRank(proto.getDimsCount());
     Type type = Type.of(ElementTypes.held(proto.getDataType()), Longs.toArray(proto.getDimsList()));
+    long bytes = bytes(proto);
+    boolean inSlabs =
+        bytes > Integer.MAX_VALUE
+            && proto.getDataLocation() == EXTERNAL
+            && type.dtype() != BOOL
+            && bytes / proto.getDims(0) <= SLAB_BYTES;
+    return inSlabs ? slabs(proto, type, bytes) : List.of(whole(proto, type));
+  }
+
+  private List<Tensor> slabs(TensorProto proto, Type type, long bytes) {
+    Limits.check(type);
+    long rows = proto.getDims(0);
+    long rowBytes = bytes / rows;
+    long step = SLAB_BYTES / rowBytes;
+    List<Tensor> slabs = new ArrayList<>();
+    for (long first = 0; first < rows; first += step) {
+      Type slab = type.withDim(0, Dim.of(Math.min(step, rows - first)));
+      slabs.add(
+          Tensor.wrap(slab, external(proto, bytes, first * rowBytes, Tensor.byteCount(slab))));
+    }
+    return slabs;
+  }
+
+  private Tensor whole(TensorProto proto, Type type) {
     if (ElementTypes.isNibble(proto.getDataType())) {
       Tensor pairs = stored(proto, Type.of(U8, (Tensor.byteCount(type) + 1) / 2));
       int sign = type.dtype().isSigned() ? 8 : 0;
@@ -59,7 +89,7 @@ final class StoredTensors {
   private Tensor stored(TensorProto proto, Type type) {
     int bytes = Tensor.byteCount(type);
     if (proto.getDataLocation() == EXTERNAL) {
-      return Tensor.wrap(type, external(proto, bytes));
+      return Tensor.wrap(type, external(proto, bytes, 0, bytes));
     }
     return proto.hasRawData()
         ? Tensor.wrap(type, proto.getRawData().asReadOnlyByteBuffer())
@@ -95,7 +125,8 @@ final class StoredTensors {
         : Tensor.ofBits(type, i -> values.get(i).longValue());
   }
 
-  private ByteBuffer external(TensorProto proto, int bytes) {
+  /** Maps a part of a tensor that has so many bytes in all. */
+  private ByteBuffer external(TensorProto proto, long bytes, long partStart, int partBytes) {
     Map<String, String> entries = new HashMap<>();
     proto.getExternalDataList().forEach(entry -> entries.put(entry.getKey(), entry.getValue()));
     String name = confined(entries.getOrDefault("location", ""));
@@ -105,7 +136,7 @@ final class StoredTensors {
       throw ModelException.of(INVALID_MODEL, "it needs %d bytes, but has %d", bytes, length);
     }
     try {
-      return map(name, offset, bytes);
+      return map(name, LongMath.saturatedAdd(offset, partStart), partBytes);
     } catch (NoSuchFileException e) {
       throw new ModelException(MISSING_FILE, "external data '" + name + "' does not exist", e);
     } catch (IOException e) {

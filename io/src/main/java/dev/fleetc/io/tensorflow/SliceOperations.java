@@ -2,7 +2,6 @@ package dev.fleetc.io.tensorflow;
 
 import static dev.fleetc.compiler.ir.DType.I64;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.LT;
 import static dev.fleetc.compiler.ir.ScalarFn.SELECT;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 
@@ -193,16 +192,8 @@ final class SliceOperations {
   private static Node reverseSequences(Builder b, Invocation n) {
     Node x = n.input(0);
     int time = Shapes.axis(n.integer("seq_dim"), x.rank());
-    Node lengths =
-        Shapes.along(
-            b,
-            b.convert(n.input(1), I64),
-            Shapes.axis(n.integer("batch_dim", 0), x.rank()),
-            x.rank());
-    Node steps = Shapes.along(b, Shapes.positions(b, x.dim(time)), time, x.rank());
-    Node mirrored = b.map(SUB, b.map(SUB, lengths, 1), steps);
-    return Gathers.at(
-        b, x, Map.of(time, b.map(SELECT, b.map(LT, steps, lengths), mirrored, steps)), x.dims());
+    int batch = Shapes.axis(n.integer("batch_dim", 0), x.rank());
+    return Gathers.reversedSequences(b, x, n.input(1), batch, time);
   }
 
   private static Node roll(Builder b, Invocation n) {

@@ -1,12 +1,15 @@
 package dev.fleetc.io.onnx;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.google.common.collect.Lists;
 import dev.fleetc.compiler.codegen.Kernels;
 import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Signature;
+import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.link.ArtifactName;
 import dev.fleetc.compiler.link.Backend;
 import dev.fleetc.compiler.link.ObjectCache;
@@ -24,6 +27,7 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.DynamicTest;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -51,8 +55,30 @@ class CompiledOperationsTest {
     return variants.get(new Random(line.hashCode()).nextInt(variants.size()));
   }
 
+  @Test
+  void anIndexOutOfRangeFailsTheCall() throws IOException {
+    List<String> texts =
+        Stream.of(
+                "i: i64({3|-4|9007199254740992}); y = {Gather(x, i)|GatherElements(x, i)|GatherND(x, i)|ScatterElements(x, i, f32[1])}",
+                "i: i64[1,1]~{3..3|-4..-4}; y = ScatterND(x, i, f32[1])",
+                "i: i64[]~3..3; s = SplitToSequence(x); y = SequenceAt(s, i)",
+                "i: i64({3|-1}); r = Reshape(x, [1,3]); y = SoftmaxCrossEntropyLoss(r, i)",
+                "i: i64({3|-1}); r = Reshape(x, [3,1,1,1]); y = RoiAlign(r, f32[1,4]~0..1, i) sampling_ratio=1",
+                "i: i64({4|-1}); r = Reshape(x, [3,1]); y = ReverseSequence(r, i)",
+                "i: i32({4|-1}); r = Reshape(x, [3,1,1]); y = RNN(r, f32[1,2,1], f32[1,2,2], _, i) hidden_size=2")
+            .flatMap(line -> Cases.variants("x: f32[3]; " + line).stream())
+            .toList();
+    try (NativeModel library = compile(texts)) {
+      for (int signature : Builder.axes(texts.size())) {
+        List<Tensor> inputs = List.copyOf(OnnxModel.of(texts.get(signature)).samples().values());
+        assertThatThrownBy(() -> library.run(signature, inputs, 1), texts.get(signature))
+            .hasMessageContaining("BAD_VALUE");
+      }
+    }
+  }
+
   /** The models are the signatures of one library, which saves a link and a process for each. */
-  private void check(List<String> texts) throws IOException {
+  private NativeModel compile(List<String> texts) throws IOException {
     Path own = Files.createTempDirectory(folder, "batch");
     List<Signature> signatures = new ArrayList<>();
     for (String text : texts) {
@@ -62,9 +88,12 @@ class CompiledOperationsTest {
       signatures.add(new Signature(text, lifted.inputs(), lifted.outputs(), lifted.graph()));
     }
     ArtifactName name = new ArtifactName("cases", "1", backend.target().name(), "original");
+    return NativeModel.open(backend.linkShared(new Model(signatures), name, own));
+  }
+
+  private void check(List<String> texts) throws IOException {
     List<String> failures = new ArrayList<>();
-    try (NativeModel library =
-        NativeModel.open(backend.linkShared(new Model(signatures), name, own))) {
+    try (NativeModel library = compile(texts)) {
       for (int i = 0; i < texts.size(); i++) {
         OnnxModel model = OnnxModel.of(texts.get(i));
         try {

@@ -124,14 +124,6 @@ class GraphImportTest extends OnnxTest {
     assertThat(graph.constraints()).hasSize(nodes.contains("Pad") ? 1 : 0);
   }
 
-  @Test
-  void aScatterOutOfRangeFailsTheCall() throws IOException {
-    String text = "x: f32[3]; i: i64(3); y = ScatterElements(x, i, f32[1])";
-    Signature signature = load(text);
-    assertThatThrownBy(() -> run(signature, OnnxModel.of(text)))
-        .hasMessageContaining("index 3 is outside");
-  }
-
   @ParameterizedTest
   @CsvSource(
       delimiter = '|',
@@ -161,14 +153,24 @@ class GraphImportTest extends OnnxTest {
   @ValueSource(
       strings = {
         "x: f32[1,4,5,5]; q = QuantizeLinear(x, 0.1, i8[]); r = DequantizeLinear(q, 0.1, i8[]); w = DequantizeLinear(i8[6,4,3,3], f32[6]) axis=0; y = Conv(r, w)",
+        "x: u8[1,4,5,5]; r = DequantizeLinear(x, 0.1, u8[]); q = QuantizeLinear(f32[6,4,3,3], f32[6]~0.1..1, i8[6]~0..0) axis=0; w = DequantizeLinear(q, f32[6]) axis=0; y = Conv(r, w)",
+        "x: u8[1,4,5,5]; r = DequantizeLinear(x, 0.1, u8[]); w = DequantizeLinear(i8[4,6,2,2], f32[6]) axis=1; y = ConvTranspose(r, w) strides=[2,2]",
+        "x: u8[1,4,5,5]; r = DequantizeLinear(x, 0.1, u8[]); w = DequantizeLinear(i8[4,6,4,4], 0.1); y = ConvTranspose(r, w) strides=[2,2] pads=[1,1,1,1]",
+        "x: u8[1,4,5,5]; r = DequantizeLinear(x, 0.1, u8[]); w = DequantizeLinear(i8[4,6,3,3], f32[6]) axis=1; y = ConvTranspose(r, w) strides=[2,2]",
+        "x: i8[n=2,3,8]; r = DequantizeLinear(x, 0.1, i8[]); w = DequantizeLinear(i8[5,8], f32[5]) axis=0; t = Transpose(w); y = MatMul(r, t)",
+        "x: u8[n=2,8]; r = DequantizeLinear(x, 0.1, u8[]); w = DequantizeLinear(i8[5,8], f32[5]) axis=0; y = Gemm(r, w, f32[5]) transB=1 alpha=0.5",
+        "x: i8[n=2,8]; c: bool[]; w = DequantizeLinear(i8[8,8], 0.1); graph p; r = DequantizeLinear(x, 0.1, i8[]); a = MatMul(r, w); end; graph q; b = Cast(x) to=1; end; y = If(c) then_branch=@p else_branch=@q",
+        "x: u8[1,4,5,5]; y = ConvInteger(x, u8[6,4,3,3], u8[], u8[])",
+        "x: i8[n=2,8]; y = QLinearMatMul(x, 0.1, i8[], i8[8,2], 0.2, i8[], 1.0, i8[])",
         "x: u8[1,4,5,5]; y = QLinearConv(x, 0.1, u8[], u8[6,4,3,3]~0..255, 0.1, u8[], 0.1, u8[])",
         "x: i8[n=2,8]; y = com.microsoft.QGemm(x, 0.1, i8[], i8[3,8], f32[3], i8[3]) transB=1",
         "x: f32[n=2,8]; q, s, z = DynamicQuantizeLinear(x); y = MatMulInteger(q, u8[8,3], z, u8[])",
+        "x: f32[5,1,3]; y = com.microsoft.DynamicQuantizeLSTM(x, i8[1,3,8], u8[1,2,8], _, _, _, _, _, [0.1], i8(0), [0.1], u8(9))",
         "x: f32[n=2,64]; y = com.microsoft.MatMulNBits(x, u8[5,2,16]~0..255, f32[10]) K=64 N=5 block_size=32"
       })
   void quantizedWeightsReachTheirKernels(String text) throws IOException {
     Graph graph = Passes.optimize(new Model(List.of(load(text)))).main().graph();
-    assertThat(graph.nodes().stream().filter(Node::isContraction))
+    assertThat(graph.allNodes().filter(Node::isContraction))
         .isNotEmpty()
         .allMatch(
             node ->

@@ -1,6 +1,7 @@
 package dev.fleetc.io.onnx;
 
 import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
+import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 import static dev.fleetc.compiler.ErrorCode.MISSING_FILE;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -15,6 +16,7 @@ import dev.fleetc.io.importer.Overrides;
 import dev.fleetc.io.importer.SideFiles;
 import dev.fleetc.io.onnx.proto.TensorProto;
 import java.io.IOException;
+import java.io.RandomAccessFile;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -50,6 +52,42 @@ class StoredTensorsTest extends OnnxTest {
     Signature signature = load(model, Overrides.NONE);
     assertThat(run(signature, model)).containsExactly(1, 2);
     assertThat(result(signature).bytes().isDirect()).isTrue();
+  }
+
+  /** A file of 2.1 GiB that is nearly all hole. The first and last rows of each slab are marked. */
+  private OnnxModel withLargeTable(String nodes) throws IOException {
+    OnnxModel model = OnnxModel.of("w = f32[1,1]; " + nodes);
+    TensorProto.Builder table = model.graph().getInitializerBuilder(0).clearRawData();
+    table.setDims(0, 550_000).setDims(1, 1024).setDataLocation(1);
+    table.addExternalDataBuilder().setKey("location").setValue("table.bin");
+    try (RandomAccessFile file = new RandomAccessFile(folder.resolve("table.bin").toFile(), "rw")) {
+      for (long row : List.of(0, 262_143, 262_144, 524_287, 524_288, 549_999)) {
+        file.seek(4096 * row + 4092);
+        file.writeInt(Integer.reverseBytes(Float.floatToIntBits((float) (row + 1))));
+      }
+    }
+    return model;
+  }
+
+  @Test
+  void gathersFromATableOfMoreThanTwoGibibytes() throws IOException {
+    String lookUp = "i: i64(%s); r = Gather(w, i); y = ReduceSum(r, [1])";
+    OnnxModel model =
+        withLargeTable(lookUp.formatted("549999, 0, 262143, 262144, 524287, 524288, -1, -550000"));
+    assertThat(run(load(model, Overrides.NONE), model))
+        .containsExactly(550_000, 1, 262_144, 262_145, 524_288, 524_289, 550_000, 1);
+    for (int outside : List.of(550_000, -550_001)) {
+      OnnxModel wrong = withLargeTable(lookUp.formatted(outside));
+      Signature signature = load(wrong, Overrides.NONE);
+      assertThatThrownBy(() -> run(signature, wrong)).hasMessageContaining("is outside");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {"y = Relu(w)", "y = Gather(w, [0]) axis=1", "x: f32[1]; y = Neg(x); return w"})
+  void nothingElseReadsSuchATable(String nodes) throws IOException {
+    assertRefused(withLargeTable(nodes).bytes(), LIMIT_EXCEEDED, "limit of 2 GiB");
   }
 
   @Test
