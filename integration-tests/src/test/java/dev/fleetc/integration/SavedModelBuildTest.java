@@ -28,6 +28,8 @@ class SavedModelBuildTest {
                 .json("partly_supported/1/" + Fleet.HOST + "/original/manifest.json")
                 .get("signatures_left_out"))
         .hasSize(1);
+    assertThat(Files.readString(folder.resolve("out/partly_supported/1/report.html")))
+        .containsPattern("add \\(make_tensorflow_models.py:\\d+");
 
     fleet.build(1, "--variants", "original", "--strict");
     assertThat(fleet.failures().get("partly_supported"))

@@ -15,6 +15,8 @@ import java.util.Optional;
  * @param model present exactly where there are no problems
  * @param leftOut the signatures that the model lacks, each with its reasons
  * @param notes what the importer chose where the settings were silent
+ * @param sourceLines the line of the program that made a node, by the node's name, where the model
+ *     says
  */
 public record Inspection(
     String format,
@@ -24,7 +26,8 @@ public record Inspection(
     List<Problem> problems,
     Optional<Model> model,
     Map<String, List<Problem>> leftOut,
-    List<String> notes) {
+    List<String> notes,
+    Map<String, String> sourceLines) {
 
   /** A signature, for display. */
   public record Entry(String name, List<Port> inputs, List<Port> outputs) {}
@@ -41,6 +44,7 @@ public record Inspection(
     problems = List.copyOf(problems);
     leftOut = ImmutableSortedMap.copyOf(leftOut);
     notes = List.copyOf(notes);
+    sourceLines = ImmutableSortedMap.copyOf(sourceLines);
   }
 
   /** For a file of one signature, with nothing to note. */
@@ -51,6 +55,15 @@ public record Inspection(
       long weightBytes,
       List<Problem> problems,
       Optional<Model> model) {
-    this(format, signatures, operations, weightBytes, problems, model, Map.of(), List.of());
+    this(
+        format,
+        signatures,
+        operations,
+        weightBytes,
+        problems,
+        model,
+        Map.of(),
+        List.of(),
+        Map.of());
   }
 }

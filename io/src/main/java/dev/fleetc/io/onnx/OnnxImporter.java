@@ -45,7 +45,8 @@ public final class OnnxImporter implements ModelImporter {
           graph.problems(),
           model,
           Map.of(),
-          graph.notes());
+          graph.notes(),
+          Map.of());
     } catch (UncheckedIOException e) {
       throw e.getCause();
     }

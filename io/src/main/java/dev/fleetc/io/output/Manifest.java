@@ -19,6 +19,7 @@ import java.util.stream.Stream;
  * @param verification how the library was tried before it was published, in words
  * @param accuracy what the gate measured; null for the original
  * @param signaturesLeftOut a sentence on each signature that could not be compiled
+ * @param sourceLines the line of Python that made a function's source node, where the model says
  */
 public record Manifest(
     int formatVersion,
@@ -37,9 +38,16 @@ public record Manifest(
     String verification,
     Accuracy accuracy,
     List<FunctionCall> functions,
-    List<String> signaturesLeftOut) {
+    List<String> signaturesLeftOut,
+    Map<String, String> sourceLines) {
   public Manifest {
     signaturesLeftOut = Objects.requireNonNullElse(signaturesLeftOut, List.of());
+    sourceLines = Objects.requireNonNullElse(sourceLines, Map.of());
+  }
+
+  /** A source node's name, followed by its line where that is known. */
+  public String place(String source) {
+    return sourceLines.containsKey(source) ? source + " (" + sourceLines.get(source) + ")" : source;
   }
 
   public record Entry(String name, List<Port> inputs, List<Port> outputs) {}

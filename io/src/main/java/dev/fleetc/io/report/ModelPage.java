@@ -170,7 +170,7 @@ public final class ModelPage {
                     f ->
                         List.of(
                             tag("code", f.name()),
-                            tag("span.prose.dim", f.source()),
+                            tag("span.prose.dim", manifest.place(f.source())),
                             Cells.method(f.precision()),
                             f.slow() ? badge(ArtifactRow.SKIPPED, f.path() + ", slow") : f.path(),
                             Cells.count(f.multiplyAdds()),

@@ -45,7 +45,7 @@ final class VariantSection {
                     "Ranges",
                     tag("small", "values other than zero; the band is the chosen range")),
                 tag("div.histograms", histograms)),
-        layers(report));
+        layers(manifest, report));
   }
 
   /** Settings under which these variants start from the steps back that the gate took. */
@@ -108,7 +108,7 @@ final class VariantSection {
                             : badge(ArtifactRow.UNCHANGED, "dropped"))));
   }
 
-  private static Html layers(Report report) {
+  private static Html layers(Manifest manifest, Report report) {
     return table(
         "Layers",
         List.of(
@@ -125,7 +125,7 @@ final class VariantSection {
                 row ->
                     List.of(
                         tag("code", row.function()),
-                        tag("span.prose.dim", row.source()),
+                        tag("span.prose.dim", manifest.place(row.source())),
                         Cells.method(row.method()),
                         Cells.decibels(row.sqnrDb()),
                         Cells.count(row.multiplyAdds()),

@@ -68,8 +68,12 @@ final class Body {
         : Optional.empty();
   }
 
+  Optional<String> line(NodeDef node) {
+    return lines.of(node.getName(), function);
+  }
+
   String place(NodeDef node) {
-    String line = lines.of(node.getName(), function).map(found -> ", " + found).orElse("");
+    String line = line(node).map(found -> ", " + found).orElse("");
     return "node '" + node.getName() + "' (" + node.getOp() + line + ")";
   }
 }

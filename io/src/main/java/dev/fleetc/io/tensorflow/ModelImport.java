@@ -75,6 +75,7 @@ final class ModelImport {
         fatal,
         fatal.isEmpty() ? Optional.of(new Model(signatures)) : Optional.empty(),
         damage.isEmpty() ? leftOut : Map.of(),
-        notes);
+        notes,
+        program.sourceLines());
   }
 }

@@ -4,6 +4,10 @@ import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ErrorCode.LIMIT_EXCEEDED;
 import static dev.fleetc.compiler.ErrorCode.UNSUPPORTED;
 
+import com.google.common.collect.Iterables;
+import com.google.common.collect.Maps;
+import com.google.common.collect.SetMultimap;
+import com.google.common.collect.TreeMultimap;
 import com.google.common.math.LongMath;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.io.importer.SideFiles;
@@ -27,6 +31,7 @@ import org.tensorflow.proto.OpDef;
 final class Program {
   private static final int MAX_STEPS = 2_000_000;
   private static final int MAX_DEPTH = 64;
+  private static final int MAX_LINES_OF_NAME = 3;
 
   private final GraphDef definition;
   private final SourceLines lines;
@@ -79,6 +84,20 @@ final class Program {
         .map(node -> node.getAttrOrThrow("value").getTensor())
         .map(tensor -> ElementTypes.bytes(tensor.getDtype(), tensor.getTensorShape()))
         .reduce(checkpoint.bytes(), LongMath::saturatedAdd);
+  }
+
+  /**
+   * For the graph and the functions inlined so far. Several of those may have a node of one name.
+   */
+  Map<String, String> sourceLines() {
+    SetMultimap<String, String> found = TreeMultimap.create();
+    for (Body body : Iterables.concat(List.of(graph), bodies.values())) {
+      body.nodes()
+          .forEach(node -> body.line(node).ifPresent(line -> found.put(node.getName(), line)));
+    }
+    return Maps.transformValues(
+        Maps.filterValues(found.asMap(), all -> all.size() <= MAX_LINES_OF_NAME),
+        all -> String.join(" or ", all));
   }
 
   /** Inlines a function. */

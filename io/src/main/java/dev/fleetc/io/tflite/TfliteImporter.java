@@ -57,7 +57,8 @@ public final class TfliteImporter implements ModelImporter {
         found.problems(),
         found.model(),
         found.leftOut(),
-        found.notes());
+        found.notes(),
+        Map.of());
   }
 
   private static Routine routine(

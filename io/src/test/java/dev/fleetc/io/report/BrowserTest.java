@@ -134,7 +134,8 @@ class BrowserTest {
             "",
             accuracy,
             List.of(),
-            List.of());
+            List.of(),
+            Map.of());
 
     String page =
         ModelPage.render(

@@ -120,9 +120,15 @@ public final class Importer {
   private List<Job> importAndPrepare(Collection<Job> jobs, Path scratch) throws IOException {
     Inspection inspection = inspect(scratch);
     Model model = Importers.modelOf(inspection, version.file()).mapGraphs(Graph::withoutDeadCode);
+    String lines = SourceLines.put(build.cache(), inspection.sourceLines());
     List<Job> noted =
         jobs.stream()
-            .map(job -> job.toBuilder().addAllWarnings(inspection.notes()).build())
+            .map(
+                job ->
+                    job.toBuilder()
+                        .addAllWarnings(inspection.notes())
+                        .setSourceLines(lines)
+                        .build())
             .map(job -> planner.without(job, Importers.signaturesLeftOut(inspection)))
             .toList();
     return prepare(noted, model, scratch);

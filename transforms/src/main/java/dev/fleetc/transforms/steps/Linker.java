@@ -107,7 +107,8 @@ public final class Linker {
                       ? Jobs.parse(verdict.getAccuracyJson(), Manifest.Accuracy.class)
                       : null,
                   calls,
-                  job.getSignaturesLeftOutList());
+                  job.getSignaturesLeftOutList(),
+                  SourceLines.get(build.cache(), job.getSourceLines(), calls));
           build.staged(job, OutputLayout.MANIFEST).write(Json.bytes(manifest));
           return job.toBuilder().clearVerdict().setStatus(Status.BUILT).build();
         });
