@@ -217,7 +217,7 @@ class BuildTest {
   }
 
   @Test
-  void settingsSelectAndWhatIsNotImplementedIsSkippedWithItsReason() throws IOException {
+  void settingsSelectModelsTargetsAndOutputs() throws IOException {
     fleet.putDense("left-out", 2);
     fleet.putDense("not-asked-for", 3);
     fleet.put(
@@ -231,10 +231,9 @@ class BuildTest {
     inside.build(
         0, "--config", config, "--models", "team/*,left-out", "--cache", folder.resolve("cache"));
 
-    assertThat(inside.counts()).containsExactly(1, 0, 5, 0);
+    assertThat(inside.counts()).containsExactly(2, 0, 4, 0);
     assertThat(inside.summary().get("skips").findValuesAsText("message"))
-        .containsExactlyInAnyOrder(
-            "its settings say `skip: true`", "the target s390x is not implemented in this release");
+        .containsExactly("its settings say `skip: true`");
     JsonNode output =
         inside.json("team/a-b/1/" + HOST + "/original/manifest.json").at("/signatures/0/outputs/0");
     assertThat(output.get("name").textValue() + output.get("dims")).isEqualTo("sums[2,4,32]");

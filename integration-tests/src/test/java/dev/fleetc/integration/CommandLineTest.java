@@ -30,9 +30,7 @@ class CommandLineTest {
       textBlock =
           """
           --targets amr64                   | the nearest is `arm64`
-          --targets s390x                   | s390x is not implemented
           --variants original,int8-dinamic  | the nearest is `int8-dynamic`
-          --selftest                        | --selftest is not implemented
           --varaints int8                   | the nearest is `--variants`
           --models net                      | the nearest is `vision/net`
           --config absent.yaml              | absent.yaml is missing

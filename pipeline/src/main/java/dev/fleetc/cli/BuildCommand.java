@@ -67,9 +67,6 @@ final class BuildCommand implements Callable<Integer> {
   @Option(names = "--dry-run", description = "Says what would be built, and why. Writes nothing.")
   private boolean dryRun;
 
-  @Option(names = "--selftest", hidden = true)
-  private boolean selftest;
-
   @Option(
       names = "--runner",
       paramLabel = "NAME",
@@ -90,7 +87,7 @@ final class BuildCommand implements Callable<Integer> {
     Build build;
     List<ModelVersion> versions;
     try {
-      require(!selftest, "--selftest is not implemented in this release");
+
       runner = runner();
       require(
           !noWait || runner.isCluster(),

@@ -74,6 +74,11 @@ final class BuildOptions {
       description = "A signature that cannot be compiled fails its model, and is not left out.")
   private boolean strict;
 
+  @Option(
+      names = "--selftest",
+      description = "Adds a static program, `selftest`, to each artifact's folder.")
+  private boolean selftest;
+
   /** Throws {@link IllegalArgumentException} or {@link ModelException} for a wrong flag. */
   BuildRequest request(boolean onCluster) {
     Instant now = Instant.now();
@@ -100,6 +105,7 @@ final class BuildOptions {
             .setRun(run == null ? RUN_TIME.format(now) + "-" + nonce : run)
             .setNonce(nonce)
             .setStrict(strict)
+            .setSelftest(selftest)
             .setStartedMillis(now.toEpochMilli())
             .addAllModels(
                 Splitter.on(',').trimResults().omitEmptyStrings().split(String.join(",", models)))
@@ -107,9 +113,7 @@ final class BuildOptions {
             .addAllVariants(variants.isEmpty() ? variants : Names.variants(variants))
             .setHostTarget(onCluster ? "" : Targets.host().name());
     require(models.isEmpty() || request.getModelsCount() > 0, "--models is empty");
-    request.getTargetsList().stream()
-        .map(Names::missingTarget)
-        .forEach(missing -> require(missing.isEmpty(), missing.orElse("")));
+
     if (config != null) {
       Optional<byte[]> text = location("--config", config).readBytes();
       require(text.isPresent(), "--config: " + config + " is missing, or cannot be read");

@@ -134,7 +134,7 @@ final class Arithmetic {
     if (from.isFloat()) {
       return to.isFloat()
           ? code.cast(wider ? "fpext" : "fptrunc", x, target)
-          : code.intrinsic(to.isSigned() ? "fptosi.sat" : "fptoui.sat", target.lanes(x.lanes()), x);
+          : code.truncate(x, target, to.isSigned());
     }
     if (to.isFloat()) {
       Value exact = from.bits() == 64 && to == DType.F32 ? roundToOdd(x, from) : x;

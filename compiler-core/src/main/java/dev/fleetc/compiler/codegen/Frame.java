@@ -32,7 +32,7 @@ final class Frame {
     }
   }
 
-  private final Code code = new Code();
+  private final Code code;
   private final Target.Vectors vectors;
   private final Map<Node, Value> tensors = new HashMap<>();
   private final Map<String, Value> symbols = new HashMap<>();
@@ -44,6 +44,7 @@ final class Frame {
   private final Code.Variable failed;
 
   Frame(Function function, Target target) {
+    code = new Code(target.architecture());
     vectors = target.vectors();
     Value table = code.parameter(Scalar.POINTER);
     sizes = code.parameter(Scalar.POINTER);

@@ -1,32 +1,34 @@
 package dev.fleetc.compiler.codegen;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.target.Target;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 
 /**
  * The instructions that multiply and accumulate: all that tuned kernels ask about a target's
- * arithmetic. One step adds {@link #depth} products to each lane of a vector of sums.
+ * arithmetic. One step adds {@link #depth} products to each lane of a vector of sums. By default a
+ * step has one part, in which each lane takes four bytes of inputs and four of weights.
  */
 enum Products {
   FLOAT(1, 1) {
     @Override
-    List<Value> weights(Code code, Value address, int lanes) {
-      return List.of(code.load(Scalar.F32.lanes(lanes), address));
-    }
-
-    @Override
-    List<Value> inputs(Code code, Value run, int lanes) {
+    List<Value> spread(Code code, Value run, int lanes) {
       return List.of(code.splat(run, lanes));
     }
 
     @Override
     Value accumulate(Code code, Value sums, Value input, Value weights) {
       return code.math("fmuladd", input, weights, sums);
+    }
+
+    @Override
+    Value accumulateLanes(Code code, Value sums, Value inputs, Value weights) {
+      return accumulate(code, sums, inputs, weights);
     }
   },
 
@@ -40,32 +42,37 @@ enum Products {
     }
 
     @Override
-    List<Value> inputs(Code code, Value run, int lanes) {
+    List<Value> spread(Code code, Value run, int lanes) {
       Value all = code.cast("zext", run, Scalar.I16);
       return IntStream.range(0, 4).mapToObj(k -> code.shuffle(all, lanes, i -> k)).toList();
     }
 
     @Override
     Value accumulate(Code code, Value sums, Value input, Value weights) {
-      Value product =
-          code.op(
-              "mul", code.cast("sext", input, Scalar.I32), code.cast("sext", weights, Scalar.I32));
-      return code.op("add", sums, product);
+      return accumulateLanes(
+          code, sums, code.cast("sext", input, Scalar.I32), code.cast("sext", weights, Scalar.I32));
+    }
+  },
+
+  SCALAR_INPUTS(4, 4) {
+    @Override
+    List<Value> inputs(Code code, Value address, int count, int lanes) {
+      return IntStream.range(0, count)
+          .mapToObj(k -> code.load(Scalar.I8.lanes(1), code.address(address, Scalar.I8, k)))
+          .map(input -> code.splat(code.cast("zext", input, Scalar.I32), lanes))
+          .toList();
+    }
+
+    @Override
+    Value accumulate(Code code, Value sums, Value input, Value weights) {
+      return WIDENING_MULTIPLY.accumulate(code, sums, input, weights);
     }
   },
 
   X86_MULTIPLY_PAIRS(4, 2) {
     @Override
-    List<Value> weights(Code code, Value address, int lanes) {
-      return Stream.of(address, code.address(address, Scalar.I8, 2L * lanes))
-          .map(half -> code.cast("sext", code.load(Scalar.I8.lanes(2 * lanes), half), Scalar.I16))
-          .toList();
-    }
-
-    @Override
-    List<Value> inputs(Code code, Value run, int lanes) {
-      Value words =
-          code.reinterpret(code.splat(code.reinterpret(run, Scalar.I32), lanes), Scalar.I16);
+    List<Value> spread(Code code, Value run, int lanes) {
+      Value words = code.reinterpret(super.spread(code, run, lanes).get(0), Scalar.I16);
       return List.of(
           code.op("and", words, Value.integer(Scalar.I16, 0xFF)),
           code.op("lshr", words, Value.integer(Scalar.I16, 8)));
@@ -82,19 +89,15 @@ enum Products {
       return accumulate(
           code, sums, code.reinterpret(inputs, Scalar.I16), code.reinterpret(weights, Scalar.I16));
     }
+
+    /** The weights of both parts at once would leave too few registers. */
+    @Override
+    List<List<Integer>> passes() {
+      return List.of(List.of(0), List.of(1));
+    }
   },
 
   X86_VNNI(4, 1) {
-    @Override
-    List<Value> weights(Code code, Value address, int lanes) {
-      return List.of(code.load(Scalar.I32.lanes(lanes), address));
-    }
-
-    @Override
-    List<Value> inputs(Code code, Value run, int lanes) {
-      return List.of(code.splat(code.reinterpret(run, Scalar.I32), lanes));
-    }
-
     @Override
     Value accumulate(Code code, Value sums, Value input, Value weights) {
       return code.math("x86.avx512.vpdpbusd." + 32 * sums.lanes(), sums, input, weights);
@@ -103,6 +106,54 @@ enum Products {
     @Override
     Value accumulateLanes(Code code, Value sums, Value inputs, Value weights) {
       return code.math("x86.avx512.vpdpwssd." + 32 * sums.lanes(), sums, inputs, weights);
+    }
+  },
+
+  ARM_DOT(4, 1) {
+    @Override
+    int inputOffset() {
+      return 128;
+    }
+
+    @Override
+    Value accumulate(Code code, Value sums, Value input, Value weights) {
+      Value signed = code.op("xor", bytes(code, input), Value.integer(Scalar.I8, inputOffset()));
+      return code.intrinsic("aarch64.neon.sdot", sums.shape(), sums, signed, bytes(code, weights));
+    }
+  },
+
+  ARM_MATRIX(4, 1) {
+    @Override
+    Value accumulate(Code code, Value sums, Value input, Value weights) {
+      return code.intrinsic(
+          "aarch64.neon.usdot", sums.shape(), sums, bytes(code, input), bytes(code, weights));
+    }
+
+    @Override
+    Optional<String> twoByTwo() {
+      return Optional.of("aarch64.neon.usmmla");
+    }
+  },
+
+  POWER_MULTIPLY_SUM(4, 1) {
+    @Override
+    Value accumulate(Code code, Value sums, Value input, Value weights) {
+      return code.intrinsic(
+          "ppc.altivec.vmsummbm", sums.shape(), bytes(code, weights), bytes(code, input), sums);
+    }
+  },
+
+  Z_EVEN_AND_ODD(4, 2) {
+    /** The first of two bytes is the high one. */
+    @Override
+    List<Value> spread(Code code, Value run, int lanes) {
+      return Lists.reverse(X86_MULTIPLY_PAIRS.spread(code, run, lanes));
+    }
+
+    @Override
+    Value accumulate(Code code, Value sums, Value input, Value weights) {
+      Value even = code.intrinsic("s390.vmaeh", sums.shape(), input, weights, sums);
+      return code.intrinsic("s390.vmaoh", sums.shape(), input, weights, even);
     }
   };
 
@@ -118,18 +169,48 @@ enum Products {
     return contraction.isQuantized() ? valueOf(target.vectors().integerIdiom().name()) : FLOAT;
   }
 
-  /** Loads one step's weights for one vector of sums, in as many parts as the step has. */
-  abstract List<Value> weights(Code code, Value address, int lanes);
+  /** Loads one step's weights for one vector of sums. Those of several parts become 16 bits. */
+  List<Value> weights(Code code, Value address, int lanes) {
+    int count = depth / parts * lanes;
+    return parts == 1
+        ? List.of(code.load(sum().lanes(lanes), address))
+        : IntStream.range(0, parts)
+            .mapToObj(part -> code.address(address, Scalar.I8, (long) part * count))
+            .map(start -> code.cast("sext", code.load(Scalar.I8.lanes(count), start), Scalar.I16))
+            .toList();
+  }
 
-  /** Spreads one step's consecutive inputs over the lanes, in as many parts. */
-  abstract List<Value> inputs(Code code, Value run, int lanes);
+  /** Loads one step's consecutive inputs, of which a last step may have fewer, part by part. */
+  List<Value> inputs(Code code, Value address, int count, int lanes) {
+    Value run = code.load(operand().lanes(count), address);
+    return spread(code, count == depth ? run : code.shuffle(run, depth, i -> i), lanes);
+  }
+
+  List<Value> spread(Code code, Value run, int lanes) {
+    return List.of(code.splat(code.reinterpret(run, Scalar.I32), lanes));
+  }
+
+  /** A step's parts, grouped by the pass over the tile's rows that adds them. */
+  List<List<Integer>> passes() {
+    return List.of(IntStream.range(0, parts).boxed().toList());
+  }
 
   /** Adds one part of a step. */
   abstract Value accumulate(Code code, Value sums, Value input, Value weights);
 
   /** Adds one product to each lane. An integer input is an i32 that fits 16 bits. */
   Value accumulateLanes(Code code, Value sums, Value inputs, Value weights) {
-    return accumulate(code, sums, inputs, weights);
+    return code.op("add", sums, code.op("mul", inputs, weights));
+  }
+
+  /** What {@link #accumulate} takes off each input. */
+  int inputOffset() {
+    return 0;
+  }
+
+  /** The intrinsic that multiplies two rows of eight bytes by two columns, if there is one. */
+  Optional<String> twoByTwo() {
+    return Optional.empty();
   }
 
   /** The 32 bits that {@link #accumulateLanes} wants for a weight. */
@@ -154,5 +235,9 @@ enum Products {
 
   Scalar sum() {
     return this == FLOAT ? Scalar.F32 : Scalar.I32;
+  }
+
+  static Value bytes(Code code, Value vector) {
+    return code.reinterpret(vector, Scalar.I8);
   }
 }

@@ -2,6 +2,7 @@ package dev.fleetc.compiler.codegen;
 
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
+import dev.fleetc.compiler.codegen.loop.Shape;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
@@ -18,6 +19,9 @@ final class RegisterTile {
 
   /** A run of at most this many multiply-adds has no loop at all. */
   private static final int WRITTEN_OUT = 128;
+
+  /** Fewer steps do not repay rearranging the sums for {@link Products#twoByTwo}. */
+  private static final int LEAST_PAIRED_STEPS = 4;
 
   private final Frame frame;
   private final Code code;
@@ -72,15 +76,31 @@ final class RegisterTile {
   void accumulate(List<Value> rows, Dim run, Dim stride, Value weights, IntConsumer eachRound) {
     int depth = products.depth();
     Dim steps = run.floorDiv(depth);
-    int unroll = steps.isConstant() ? unrolling((int) steps.value()) : 1;
-    frame.loop(
-        steps.floorDiv(unroll),
-        round -> {
-          eachRound.accept(unroll);
-          for (int i = 0; i < unroll; i++) {
-            step(rows, round.times(unroll).plus(i), stride, depth, weights);
-          }
-        });
+    if (products.twoByTwo().isPresent()
+        && rows.size() > 1
+        && steps.isAtLeast(Dim.of(LEAST_PAIRED_STEPS))) {
+      exchangeHalves(rows.size());
+      frame.loop(
+          steps.floorDiv(2),
+          round -> {
+            eachRound.accept(2);
+            twoSteps(rows, round.times(2), weights);
+          });
+      exchangeHalves(rows.size());
+      frame.when(
+          List.of(steps.mod(Dim.of(2)).plus(-1)),
+          () -> step(rows, steps.plus(-1), stride, depth, weights));
+    } else {
+      int unroll = steps.isConstant() ? unrolling((int) steps.value()) : 1;
+      frame.loop(
+          steps.floorDiv(unroll),
+          round -> {
+            eachRound.accept(unroll);
+            for (int i = 0; i < unroll; i++) {
+              step(rows, round.times(unroll).plus(i), stride, depth, weights);
+            }
+          });
+    }
     Dim rest = run.mod(Dim.of(depth));
     if (!rest.is(0)) {
       step(rows, steps, stride, (int) rest.value(), weights);
@@ -89,10 +109,14 @@ final class RegisterTile {
 
   /** Adds step {@code k}, whose float weights are in registers already. */
   void accumulate(List<Value> rows, Dim k, Dim stride, List<Value> weights) {
-    multiply(rows, k, stride, 1, weights.stream().map(List::of).toList());
+    multiply(rows, k, stride, 1, weights.stream().map(List::of).toList(), List.of(0));
   }
 
+  /** Without fences, LLVM would load all the inputs of an unrolled round at once. */
   private int unrolling(int steps) {
+    if (frame.vectors().registerClass().isEmpty()) {
+      return 1;
+    }
     if ((long) steps * sums.size() <= WRITTEN_OUT) {
       return Math.max(1, steps);
     }
@@ -101,38 +125,104 @@ final class RegisterTile {
   }
 
   private void step(List<Value> rows, Dim step, Dim stride, int count, Value weights) {
-    int depth = products.depth();
-    Scalar operand = products.operand();
+    for (List<Integer> parts : products.passes()) {
+      multiply(rows, step, stride, count, load(weights, step), parts);
+    }
+  }
+
+  private List<List<Value>> load(Value weights, Dim step) {
     List<List<Value>> loaded = new ArrayList<>();
     for (int v = 0; v < vectors; v++) {
-      Dim offset = step.times(vectors).plus(v).times((long) lanes * depth);
-      loaded.add(products.weights(code, frame.address(weights, operand, offset), lanes));
+      Dim offset = step.times(vectors).plus(v).times((long) lanes * products.depth());
+      loaded.add(products.weights(code, frame.address(weights, products.operand(), offset), lanes));
     }
-    multiply(rows, step, stride, count, loaded);
+    return loaded;
   }
 
   private void multiply(
-      List<Value> rows, Dim step, Dim stride, int count, List<List<Value>> loaded) {
-    int depth = products.depth();
-    Scalar operand = products.operand();
+      List<Value> rows,
+      Dim step,
+      Dim stride,
+      int count,
+      List<List<Value>> loaded,
+      List<Integer> parts) {
     for (int r = 0; r < rows.size(); r++) {
-      int row = r;
-      Value run =
-          code.load(
-              operand.lanes(count),
-              frame.address(rows.get(r), operand, step.times(depth).times(stride)));
-      List<Value> inputs =
-          products.inputs(code, count == depth ? run : code.shuffle(run, depth, i -> i), lanes);
-      for (int v = 0; v < vectors; v++) {
-        Value sum = sum(r, v);
-        for (int part = 0; part < inputs.size(); part++) {
+      multiply(r, input(rows.get(r), step.times(stride)), count, loaded, parts);
+    }
+  }
+
+  private void multiply(
+      int row, Value address, int count, List<List<Value>> loaded, List<Integer> parts) {
+    List<Value> inputs = products.inputs(code, address, count, lanes);
+    for (int v = 0; v < vectors; v++) {
+      Value sum = sum(row, v);
+      for (int part : parts) {
+        if (part < inputs.size()) {
           sum = products.accumulate(code, sum, inputs.get(part), loaded.get(v).get(part));
         }
-        code.set(sums.get(r * vectors + v), sum);
       }
-      code.fence(
-          frame.vectors().registerClass(),
-          Builder.axes(vectors).stream().map(v -> sum(row, v)).toList());
+      code.set(sums.get(row * vectors + v), sum);
     }
+    fence(row);
+  }
+
+  /**
+   * Between two rows of four sums, and two squares of two rows by two columns, in either direction.
+   */
+  private void exchangeHalves(int rows) {
+    for (int i = 0; i < rows / 2 * vectors; i++) {
+      int upper = i / vectors * 2 * vectors + i % vectors;
+      Value a = code.get(sums.get(upper));
+      Value b = code.get(sums.get(upper + vectors));
+      code.set(sums.get(upper), code.shuffle(a, b, lanes, lane -> lane + lane / 2 * 2));
+      code.set(
+          sums.get(upper + vectors), code.shuffle(a, b, lanes, lane -> lane + lane / 2 * 2 + 2));
+    }
+  }
+
+  /** The sums of each pair of rows are squares. An odd row goes its usual way. */
+  private void twoSteps(List<Value> rows, Dim step, Value weights) {
+    List<List<Value>> first = load(weights, step);
+    List<List<Value>> second = load(weights, step.plus(1));
+    Shape eight = Scalar.I8.lanes(8);
+    for (int r = 0; r + 1 < rows.size(); r += 2) {
+      Value upper = code.load(eight, input(rows.get(r), step));
+      Value inputs =
+          code.shuffle(upper, code.load(eight, input(rows.get(r + 1), step)), 16, i -> i);
+      for (int i = 0; i < 2 * vectors; i++) {
+        int half = i / vectors;
+        Value columns =
+            code.shuffle(
+                first.get(i % vectors).get(0),
+                second.get(i % vectors).get(0),
+                lanes,
+                lane -> lane % 2 * lanes + 2 * half + lane / 2);
+        Code.Variable square = sums.get(r * vectors + i);
+        code.set(
+            square,
+            code.intrinsic(
+                products.twoByTwo().orElseThrow(),
+                square.shape(),
+                code.get(square),
+                inputs,
+                Products.bytes(code, columns)));
+      }
+      fence(r + 1);
+    }
+    if (rows.size() % 2 == 1) {
+      int last = rows.size() - 1;
+      multiply(last, input(rows.get(last), step), products.depth(), first, List.of(0));
+      multiply(last, input(rows.get(last), step.plus(1)), products.depth(), second, List.of(0));
+    }
+  }
+
+  private Value input(Value row, Dim step) {
+    return frame.address(row, products.operand(), step.times(products.depth()));
+  }
+
+  private void fence(int row) {
+    code.fence(
+        frame.vectors().registerClass(),
+        Builder.axes(vectors).stream().map(v -> sum(row, v)).toList());
   }
 }

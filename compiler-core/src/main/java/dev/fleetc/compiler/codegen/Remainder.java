@@ -21,7 +21,7 @@ final class Remainder {
     gap = gap.where(finite, gap.constant(0));
     Code.Variable left = code.variable(gap.value());
     Code.Variable rest = code.variable(code.splat(dividend.mantissa().value(), finite.lanes()));
-    Value widest = code.reduce("smax", code.cast("fptosi", gap.value(), Scalar.I32));
+    Value widest = code.reduce("smax", code.truncate(gap.value(), Scalar.I32, true));
     code.loop(
         Value.index(-1),
         code.cast("sext", widest, Scalar.I64),

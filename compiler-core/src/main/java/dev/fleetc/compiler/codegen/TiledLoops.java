@@ -340,7 +340,9 @@ final class TiledLoops {
     }
     Value negatedSums =
         code.read(sums, code.address(panel.weights(), Scalar.I32, (long) vector * sums.lanes()));
-    return code.op("mul", negatedSums, code.cast("zext", zeroPoint(), Scalar.I32));
+    Value offset = Value.integer(Scalar.I32, tiling.products().inputOffset());
+    return code.op(
+        "mul", negatedSums, code.op("sub", code.cast("zext", zeroPoint(), Scalar.I32), offset));
   }
 
   private void finish(Panel panel, RegisterTile tile, Dim row, int height) {

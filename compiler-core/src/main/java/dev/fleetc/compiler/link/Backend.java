@@ -3,6 +3,8 @@ package dev.fleetc.compiler.link;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.hash.Hashing;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.codegen.Kernel;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Model;
@@ -61,6 +63,11 @@ public final class Backend {
     return cache.get(key(function, target), () -> compile(function));
   }
 
+  /** The object of one of the project's C files. */
+  byte[] object(String source) {
+    return cache.get(key(source, target), () -> Clang.compile(source, target));
+  }
+
   /** Writes only the shared library into the folder, and returns its path. */
   public Path linkShared(Model lifted, ArtifactName name, Path folder) {
     try (WorkFolder work = WorkFolder.create()) {
@@ -102,13 +109,20 @@ public final class Backend {
               .map(s -> new Schedule(s, kernels, state, file::add))
               .toList();
     }
+    if (target.architecture().pointerBytes() < Long.BYTES
+        && Files.size(weights) > Integer.MAX_VALUE) {
+      throw ModelException.of(
+          ErrorCode.LIMIT_EXCEEDED,
+          "the weights are past the limit of 2 GiB on %s, whose pointers have 32 bits",
+          target);
+    }
     Map<Function, String> symbols = Symbols.of(lifted, name);
     String data = ModelData.write(name, target, schedules, state, symbols, weights);
     Llvm.writeDataObject(data, target, work.resolve("data.o"));
     Files.delete(weights);
 
     List<byte[]> code = new ArrayList<>();
-    code.add(cache.get(key(RUNTIME, target), () -> Clang.compile(RUNTIME, target)));
+    code.add(object(RUNTIME));
     code.addAll(
         List.copyOf(kernels.keySet()).parallelStream()
             .map(

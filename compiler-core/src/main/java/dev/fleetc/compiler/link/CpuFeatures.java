@@ -5,18 +5,22 @@ import java.util.List;
 
 /** Where a processor reports each of the flags that a target can ask for. */
 final class CpuFeatures {
-  // The words of cpu.h: three leaves of cpuid, and the register that xgetbv reads.
+  // The words of cpu.h: from cpuid, from xgetbv, and from the kernel's auxiliary vector.
   private static final int BASIC_ECX = 0;
-  private static final int STRUCTURED_EBX = 1;
-  private static final int STRUCTURED_ECX = 2;
-  private static final int EXTENDED_ECX = 3;
-  private static final int SAVED_REGISTERS = 4;
-  private static final int WORDS = 5;
+  private static final int BASIC_EDX = 1;
+  private static final int STRUCTURED_EBX = 2;
+  private static final int STRUCTURED_ECX = 3;
+  private static final int EXTENDED_ECX = 4;
+  private static final int SAVED_REGISTERS = 5;
+  private static final int HWCAP = 6;
+  private static final int HWCAP2 = 7;
+  private static final int WORDS = 8;
 
   private record Feature(String flag, int word, int mask) {}
 
   private static final List<Feature> FEATURES =
       List.of(
+          new Feature("sse2", BASIC_EDX, 1 << 26),
           new Feature("pni", BASIC_ECX, 1),
           new Feature("ssse3", BASIC_ECX, 1 << 9),
           new Feature("fma", BASIC_ECX, 1 << 12),
@@ -42,7 +46,14 @@ final class CpuFeatures {
           new Feature("lahf_lm", EXTENDED_ECX, 1),
           new Feature("abm", EXTENDED_ECX, 1 << 5),
           // Linux's ABI for arm64 includes NEON.
-          new Feature("asimd", 0, 0));
+          new Feature("asimd", HWCAP, 0),
+          new Feature("asimddp", HWCAP, 1 << 20),
+          new Feature("i8mm", HWCAP2, 1 << 13),
+          new Feature("vsx", HWCAP, 1 << 7),
+          new Feature("arch_3_00", HWCAP2, 1 << 23),
+          new Feature("vx", HWCAP, 1 << 11),
+          new Feature("vxe", HWCAP, 1 << 13),
+          new Feature("v", HWCAP, 1 << ('V' - 'A')));
 
   private CpuFeatures() {}
 
@@ -57,5 +68,11 @@ final class CpuFeatures {
       features.forEach(feature -> words[feature.word()] |= feature.mask());
     }
     return words;
+  }
+
+  /** Whether the processor itself cannot be asked from user space. */
+  static boolean asksTheKernel(Target target) {
+    int[] words = required(target);
+    return (words[HWCAP] | words[HWCAP2]) != 0;
   }
 }

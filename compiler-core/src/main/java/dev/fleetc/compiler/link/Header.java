@@ -16,10 +16,18 @@ import java.util.Locale;
 
 /** An artifact's C header: what its signatures take and give, the interface, and its symbol. */
 final class Header {
+  private static final String ASKS_THE_KERNEL =
+      """
+     *
+     * A program cannot ask this processor for its features, so `supported` asks the kernel. It gives
+     * 0 where /proc/self/auxv cannot be read and Linux is older than 6.4.
+    """;
+
   private Header() {}
 
   static String write(ArtifactName name, Target target, Model model) {
-    StringBuilder signatures = new StringBuilder();
+    StringBuilder signatures =
+        new StringBuilder(CpuFeatures.asksTheKernel(target) ? ASKS_THE_KERNEL : "");
     for (int i = 0; i < model.signatures().size(); i++) {
       Signature signature = model.signatures().get(i);
       signatures.append(" *\n * signatures[" + i + "]: " + quote(signature.name()) + "\n");

@@ -10,13 +10,13 @@ import dev.fleetc.compiler.link.Schedule.Port;
 import dev.fleetc.compiler.link.Schedule.Step;
 import dev.fleetc.compiler.link.SizeProgram.Size;
 import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.toolchain.Llvm;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -37,11 +37,11 @@ final class ModelData {
       %model = type { i32, i32, ptr, ptr, ptr, ptr, ptr, ptr, ptr }
       %program = type { [9 x i64], [11 x ptr] }
       @fleetc_weights = external hidden constant i8
-      declare hidden i32 @fleetc_runtime_plan(ptr, ptr, i32, ptr, ptr)
-      declare hidden i32 @fleetc_runtime_run(ptr, ptr, ptr, ptr, ptr, ptr, ptr)
-      declare hidden i32 @fleetc_runtime_observe(ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr)
-      declare hidden i32 @fleetc_runtime_supported()
-      declare hidden void @fleetc_runtime_reset_state(ptr, ptr, ptr, i32)
+      declare hidden signext i32 @fleetc_runtime_plan(ptr, ptr, i32 signext, ptr, ptr)
+      declare hidden signext i32 @fleetc_runtime_run(ptr, ptr, ptr, ptr, ptr, ptr, ptr)
+      declare hidden signext i32 @fleetc_runtime_observe(ptr, ptr, ptr, ptr, ptr, ptr, ptr, ptr)
+      declare hidden signext i32 @fleetc_runtime_supported()
+      declare hidden void @fleetc_runtime_reset_state(ptr, ptr, ptr, i32 signext)
       """;
 
   private final StringBuilder ir = new StringBuilder(DECLARATIONS);
@@ -66,26 +66,13 @@ final class ModelData {
       Map<Function, String> symbols,
       Path weights) {
     ModelData data = new ModelData(symbols);
-    data.includeWeights(weights);
+    data.ir.append(
+        Llvm.including(weights, WEIGHTS_SECTION, "fleetc_weights", WorkspacePlan.ALIGNMENT));
     data.declareKernels();
     data.requireFeatures(target);
     data.reset(state);
     data.model(name, schedules, state);
     return data.ir.toString();
-  }
-
-  private void includeWeights(Path file) {
-    StringBuilder path = new StringBuilder();
-    for (byte b : file.toString().getBytes(UTF_8)) {
-      path.append(String.format(Locale.ROOT, "\\%03o", b & 0xFF));
-    }
-    Stream.of(
-            ".pushsection " + WEIGHTS_SECTION + ",\"a\",%progbits",
-            ".balign " + WorkspacePlan.ALIGNMENT,
-            "fleetc_weights:",
-            ".incbin \"" + path + "\"",
-            ".popsection")
-        .forEach(line -> ir.append("module asm " + quote(line) + "\n"));
   }
 
   private void declareKernels() {
@@ -107,7 +94,7 @@ final class ModelData {
     ir.append(
         """
         define internal void @fleetc_reset_state(ptr %%state) nounwind uwtable {
-          call void @fleetc_runtime_reset_state(ptr %%state, ptr @fleetc_weights, ptr %s, i32 %s)
+          call void @fleetc_runtime_reset_state(ptr %%state, ptr @fleetc_weights, ptr %s, i32 signext %s)
           ret void
         }
         """
@@ -170,12 +157,12 @@ final class ModelData {
   private void thunks(int index, String program) {
     ir.append(
         """
-        define internal i32 @fleetc_plan.%1$s(ptr %%in, ptr %%out, i32 %%threads, ptr %%bytes) nounwind uwtable {
-          %%status = call i32 @fleetc_runtime_plan(ptr %%in, ptr %%out, i32 %%threads, ptr %%bytes, ptr %2$s)
+        define internal signext i32 @fleetc_plan.%1$s(ptr %%in, ptr %%out, i32 signext %%threads, ptr %%bytes) nounwind uwtable {
+          %%status = call signext i32 @fleetc_runtime_plan(ptr %%in, ptr %%out, i32 signext %%threads, ptr %%bytes, ptr %2$s)
           ret i32 %%status
         }
-        define internal i32 @fleetc_run.%1$s(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %%state, ptr %%executor) nounwind uwtable {
-          %%status = call i32 @fleetc_runtime_run(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %%state, ptr %%executor, ptr %2$s)
+        define internal signext i32 @fleetc_run.%1$s(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %%state, ptr %%executor) nounwind uwtable {
+          %%status = call signext i32 @fleetc_runtime_run(ptr %%in, ptr %%out, ptr %%memory, ptr %%bytes, ptr %%state, ptr %%executor, ptr %2$s)
           ret i32 %%status
         }
         """

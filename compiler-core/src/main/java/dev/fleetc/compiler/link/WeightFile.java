@@ -32,7 +32,7 @@ final class WeightFile implements Closeable {
 
   /** Returns the weight's aligned offset. Equal bytes are stored once. */
   long add(Tensor weight) {
-    ByteBuffer bytes = inTargetOrder(weight).bytes();
+    ByteBuffer bytes = inOrder(weight, order).bytes();
     return offsets.computeIfAbsent(
         Hashing.sha256().hashBytes(bytes.duplicate()), unused -> append(bytes));
   }
@@ -42,7 +42,7 @@ final class WeightFile implements Closeable {
     channel.close();
   }
 
-  private Tensor inTargetOrder(Tensor weight) {
+  static Tensor inOrder(Tensor weight, ByteOrder order) {
     int unusedBits = Long.SIZE - weight.dtype().bits();
     return order.equals(ByteOrder.LITTLE_ENDIAN)
         ? weight

@@ -8,30 +8,24 @@ import java.util.List;
  *
  * @param name the name that users give
  * @param needs what a processor must have, in words
- * @param triple LLVM's target triple
- * @param baselineCpu LLVM's name of the architecture's oldest processor, which must be able to run
- *     {@code supported} and {@code plan}
- * @param cpu LLVM's name of the processor that kernels are compiled for
- * @param features LLVM's features beyond those of {@code cpu}
- * @param cpuFlags the words in /proc/cpuinfo of a processor that runs the target
+ * @param cpu the processor that kernels are compiled for
+ * @param cpuFlags what a processor that runs the target has, as /proc/cpuinfo spells it
  */
 public record Target(
     String name,
     String needs,
-    String triple,
-    String baselineCpu,
-    String cpu,
-    String features,
+    Architecture architecture,
+    Architecture.Cpu cpu,
     List<String> cpuFlags,
-    ByteOrder byteOrder,
     Vectors vectors) {
 
   /**
    * The vector unit, and the caches that tiles are blocked for.
    *
-   * @param bytes the width of a register
+   * @param bytes the width of a register or, without a vector unit, of the scalars that go together
    * @param registers how many there are
-   * @param registerClass their name in the constraints of inline assembly
+   * @param registerClass their name in the constraints of inline assembly, or empty where it has
+   *     none
    * @param masks whether loads and stores of some lanes are as cheap as whole ones
    * @param floatTile the largest register tile of a float product
    * @param integerTile the largest register tile of a quantized product
@@ -63,12 +57,25 @@ public record Target(
     /** Widen to 16 bits, and x86's pmaddwd. */
     X86_MULTIPLY_PAIRS,
     /** x86's vpdpbusd. */
-    X86_VNNI
+    X86_VNNI,
+    /** NEON's sdot, on inputs less 128. */
+    ARM_DOT,
+    /** NEON's usmmla for pairs of rows, and usdot for the rest. */
+    ARM_MATRIX,
+    /** POWER's vmsummbm. */
+    POWER_MULTIPLY_SUM,
+    /** Widen to 16 bits, and z's multiply and add of the even and of the odd elements. */
+    Z_EVEN_AND_ODD,
+    /** Widen to 16 bits, and multiply by one input at a time: scalar code, and RISC-V's vwmacc. */
+    SCALAR_INPUTS
   }
 
-  /** The first part of the triple, such as x86_64. */
-  public String architecture() {
-    return triple.substring(0, triple.indexOf('-'));
+  public String triple() {
+    return architecture.triple();
+  }
+
+  public ByteOrder byteOrder() {
+    return architecture.byteOrder();
   }
 
   @Override

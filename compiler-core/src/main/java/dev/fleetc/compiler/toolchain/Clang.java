@@ -6,6 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.base.Splitter;
 import com.google.common.hash.Hashing;
 import com.google.common.io.Resources;
+import dev.fleetc.compiler.target.Architecture;
 import dev.fleetc.compiler.target.Target;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -27,7 +28,7 @@ public final class Clang {
           .splitToList(
               "--no-default-config -std=c11 -O2 -Wall -Wextra -Werror -ffreestanding -nostdinc -fPIC"
                   + " -fvisibility=hidden -fno-stack-protector -ffunction-sections -fno-ident"
-                  + " -fno-vectorize -fno-addrsig");
+                  + " -fno-vectorize -fno-addrsig -mno-outline-atomics -Wno-option-ignored");
 
   private Clang() {}
 
@@ -43,8 +44,12 @@ public final class Clang {
   /** An object that runs on every processor of the target's architecture. */
   public static byte[] compile(String name, Target target) {
     try (WorkFolder work = WorkFolder.create()) {
-      String cpu = "-Xclang -target-cpu -Xclang " + target.baselineCpu();
-      List<String> arguments = new ArrayList<>(Splitter.on(' ').splitToList(cpu));
+      Architecture.Cpu cpu = target.architecture().oldest();
+      List<String> arguments =
+          new ArrayList<>(List.of("-Xclang", "-target-cpu", "-Xclang", cpu.name()));
+      for (String feature : Splitter.on(',').omitEmptyStrings().split(cpu.features())) {
+        arguments.addAll(List.of("-Xclang", "-target-feature", "-Xclang", feature));
+      }
       arguments.addAll(List.of("--target=" + target.triple(), "-c", name, "-o", "object.o"));
       run(work.path(), sources(name), arguments);
       return Files.readAllBytes(work.resolve("object.o"));

@@ -2,12 +2,16 @@ package dev.fleetc.compiler.toolchain;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import dev.fleetc.compiler.target.Architecture;
 import dev.fleetc.compiler.target.Target;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Compiles the text of LLVM IR. The target supplies the module's triple and data layout. */
 public final class Llvm {
@@ -41,9 +45,10 @@ public final class Llvm {
 
   /** Writes an object of any size, unoptimized, for the architecture's oldest processor. */
   public static void writeDataObject(String ir, Target target, Path file) {
+    Architecture.Cpu cpu = target.architecture().oldest();
     POOL.run(
         new LlvmPool.Request(
-            ir, target.triple(), target.baselineCpu(), "", "", file, LEVEL_NONE, OBJECT_FILE));
+            ir, target.triple(), cpu.name(), cpu.features(), "", file, LEVEL_NONE, OBJECT_FILE));
   }
 
   private static byte[] compile(String ir, Target target, int fileType) {
@@ -53,8 +58,8 @@ public final class Llvm {
           new LlvmPool.Request(
               ir,
               target.triple(),
-              target.cpu(),
-              target.features(),
+              target.cpu().name(),
+              target.cpu().features(),
               PASSES,
               file,
               LEVEL_DEFAULT,
@@ -63,5 +68,23 @@ public final class Llvm {
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
+  }
+
+  /** A module that holds a file's bytes, read-only, at an aligned and hidden symbol. */
+  public static String including(Path file, String section, String symbol, int alignment) {
+    StringBuilder path = new StringBuilder();
+    for (byte b : file.toString().getBytes(UTF_8)) {
+      path.append(String.format(Locale.ROOT, "\\5C%03o", b & 0xFF));
+    }
+    return Stream.of(
+            ".pushsection " + section + ",\\22a\\22,%progbits",
+            ".balign " + alignment,
+            ".globl " + symbol,
+            ".hidden " + symbol,
+            symbol + ":",
+            ".incbin \\22" + path + "\\22",
+            ".popsection")
+        .map(line -> "module asm \"" + line + "\"\n")
+        .collect(Collectors.joining());
   }
 }

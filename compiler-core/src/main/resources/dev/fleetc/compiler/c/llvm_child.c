@@ -69,6 +69,10 @@ static void *serve_requests(void *unused) {
   (void)unused;
   REGISTER(X86)
   REGISTER(AArch64)
+  REGISTER(PowerPC)
+  REGISTER(SystemZ)
+  REGISTER(RISCV)
+  REGISTER(LoongArch)
   for (;;) {
     char *texts[TEXTS];
     for (int i = 0; i < TEXTS; i++) texts[i] = receive_text();

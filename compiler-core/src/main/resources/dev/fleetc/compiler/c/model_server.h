@@ -65,6 +65,7 @@ static buffer receive_input(fleetc_tensor *input, bool timed) {
   for (int32_t axis = 0; axis < input->rank; axis++) input->dims[axis] = receive_word();
   buffer b = allocate_tensor(input, timed);
   receive_bytes(b.data, b.bytes);
+  turn(b.data, b.bytes, element_bytes(input->dtype));
   mprotect(b.mapping + PAGE, b.mapped - 2 * PAGE, PROT_READ);
   return b;
 }
@@ -73,6 +74,7 @@ static void send_output(const fleetc_tensor *output) {
   send_word(output->dtype);
   send_word(output->rank);
   for (int32_t axis = 0; axis < output->rank; axis++) send_word(output->dims[axis]);
+  turn(output->data, bytes_of(output), element_bytes(output->dtype));
   send_bytes(output->data, bytes_of(output));
 }
 

@@ -178,6 +178,8 @@ static int32_t prepare(const program *p, const fleetc_tensor *inputs, fleetc_ten
   status = finish_stage(p, p->stages, variables);
   if (status != FLEETC_OK) return status;
   if (value_of(p->workspace_bytes, variables) > PTRDIFF_MAX) return FLEETC_BAD_SHAPE;
+  for (int32_t i = 0; i < signature->input_count + signature->output_count; i++)
+    if (value_of(p->ports[i].bytes, variables) > PTRDIFF_MAX) return FLEETC_BAD_SHAPE;
 
   for (int32_t i = 0; i < signature->output_count; i++) {
     outputs[i].dtype = signature->outputs[i].dtype;

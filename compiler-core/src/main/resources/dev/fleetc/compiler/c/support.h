@@ -28,3 +28,32 @@ void *memset(void *destination, int value, size_t bytes) {
   while (bytes--) *to++ = (char)value;
   return destination;
 }
+
+#if UINTPTR_MAX == UINT32_MAX
+uint64_t __udivdi3(uint64_t dividend, uint64_t divisor) {
+  if ((dividend | divisor) >> 32 == 0) return (uint32_t)dividend / (uint32_t)divisor;
+  uint64_t quotient = 0;
+  for (int place = __builtin_clzll(divisor) - __builtin_clzll(dividend | 1); place >= 0; place--) {
+    if (dividend >= divisor << place) {
+      dividend -= divisor << place;
+      quotient |= UINT64_C(1) << place;
+    }
+  }
+  return quotient;
+}
+
+static uint64_t magnitude_of(int64_t x) { return x < 0 ? -(uint64_t)x : (uint64_t)x; }
+
+int64_t __divdi3(int64_t dividend, int64_t divisor) {
+  uint64_t quotient = __udivdi3(magnitude_of(dividend), magnitude_of(divisor));
+  return (int64_t)((dividend < 0) == (divisor < 0) ? quotient : -quotient);
+}
+
+uint64_t __umoddi3(uint64_t dividend, uint64_t divisor) {
+  return dividend - __udivdi3(dividend, divisor) * divisor;
+}
+
+int64_t __moddi3(int64_t dividend, int64_t divisor) {
+  return dividend - __divdi3(dividend, divisor) * divisor;
+}
+#endif

@@ -24,9 +24,21 @@ static inline void receive_bytes(void *buffer, size_t bytes) {
   }
 }
 
+/* The wire is little-endian. This turns elements to its order, or back. */
+static inline void turn(void *data, size_t bytes, size_t element_bytes) {
+  if (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) return;
+  for (char *element = data; element < (char *)data + bytes; element += element_bytes) {
+    for (char *low = element, *high = element + element_bytes - 1; low < high; low++, high--) {
+      char kept = *low;
+      *low = *high, *high = kept;
+    }
+  }
+}
+
 static inline int64_t receive_word(void) {
   int64_t word;
   receive_bytes(&word, sizeof word);
+  turn(&word, sizeof word, sizeof word);
   return word;
 }
 
@@ -48,7 +60,10 @@ static inline void send_bytes(const void *buffer, size_t bytes) {
   }
 }
 
-static inline void send_word(int64_t word) { send_bytes(&word, sizeof word); }
+static inline void send_word(int64_t word) {
+  turn(&word, sizeof word, sizeof word);
+  send_bytes(&word, sizeof word);
+}
 
 static inline void send_text(const char *text) {
   size_t length = text ? length_of(text) : 0;

@@ -59,16 +59,32 @@ class KernelsTest {
   @ParameterizedTest
   @MethodSource("targets")
   void tunedPathsAgreeWithTheInterpreter(Target target, @TempDir Path folder) {
-    check(target, TestLibraries.backend(target), folder);
+    Backend backend = TestLibraries.backend(target);
+    check(target, lifted -> List.of(TestLibraries.open(backend, lifted, folder)));
+  }
+
+  @Test
+  void riscVectorsMayBeOfAnyLength(@TempDir Path folder) {
+    Backend backend = TestLibraries.backend(Targets.RISCV64_V);
+    check(
+        Targets.RISCV64_V,
+        lifted ->
+            Stream.of(256, 512)
+                .map(
+                    bits ->
+                        TestLibraries.emulate(
+                            backend, lifted, folder, "rv64,v=true,vext_spec=v1.0,vlen=" + bits))
+                .toList());
   }
 
   /** Keeps the stand-in for AVX-512 working on the processors that do not need it. */
   @Test
   void soDoesThePortableFormOfAvx512(@TempDir Path folder) {
-    check(Targets.X86_64_V4_VNNI, PortableKernel.backend(Targets.X86_64_V4_VNNI), folder);
+    Backend backend = PortableKernel.backend(Targets.X86_64_V4_VNNI);
+    check(Targets.X86_64_V4_VNNI, lifted -> List.of(TestLibraries.open(backend, lifted, folder)));
   }
 
-  private void check(Target target, Backend backend, Path folder) {
+  private void check(Target target, Function<Model, List<NativeModel>> open) {
     for (DType type : List.of(F32, U8)) {
       convolution("slabs of taps", "tiled", type, "1 4 5 1024", 70, 1, window(3, 1, 1, 1));
       convolution("slabs of one run", "tiled", type, "1 3 5 8192", 64, 1, window(1, 1, 1, 0));
@@ -99,7 +115,8 @@ class KernelsTest {
                 .toList());
     Model lifted = Lifter.lift(model);
 
-    try (NativeModel library = TestLibraries.open(backend, lifted, folder)) {
+    List<NativeModel> libraries = open.apply(lifted);
+    try {
       for (int i = 0; i < cases.size(); i++) {
         Case c = cases.get(i);
         assertThat(Lifter.calls(new Model(List.of(lifted.signatures().get(i)))))
@@ -110,9 +127,13 @@ class KernelsTest {
             List.of(tensor(c.graph().parameters().get(0).type().mapDims(d -> d.substitute(SIZES))));
         Tensor expected = Interpreter.run(c.graph(), inputs).get(0);
         for (int threads : new int[] {1, 3}) {
-          assertClose(c.name(), library.run(i, inputs, threads).get(0), expected);
+          for (NativeModel library : libraries) {
+            assertClose(c.name(), library.run(i, inputs, threads).get(0), expected);
+          }
         }
       }
+    } finally {
+      libraries.forEach(NativeModel::close);
     }
   }
 

@@ -67,7 +67,7 @@ class SequentialKernelsTest {
   private final List<Signature> cases = new ArrayList<>();
 
   static List<Target> targets() {
-    return Targets.all();
+    return TestLibraries.thoroughlyTested();
   }
 
   @ParameterizedTest

@@ -21,7 +21,6 @@ import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.link.Backend;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.target.Target;
-import dev.fleetc.compiler.target.Targets;
 import java.math.BigDecimal;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -56,7 +55,8 @@ class TranscendentalsTest {
   private record Point(double x, double y) {}
 
   static Stream<Arguments> variants() {
-    return Targets.all().stream().flatMap(t -> Stream.of(F32, F64).map(d -> Arguments.of(t, d)));
+    return TestLibraries.thoroughlyTested().stream()
+        .flatMap(t -> Stream.of(F32, F64).map(d -> Arguments.of(t, d)));
   }
 
   @ParameterizedTest

@@ -49,7 +49,7 @@ public final class TestLibraries {
   public static NativeModel open(Backend backend, Model lifted, Path folder) {
     return Targets.runsHere(backend.target())
         ? NativeModel.open(backend.linkShared(lifted, name(backend), newFolder(folder)))
-        : emulate(backend, lifted, folder, "max");
+        : emulate(backend, lifted, folder, oldestCpu(backend.target()));
   }
 
   /** Runs the static library on one of qemu's processor models. */
@@ -83,8 +83,37 @@ public final class TestLibraries {
         .findFirst();
   }
 
-  private static Optional<Path> qemu(Target target) {
-    return installed("qemu-" + target.architecture());
+  /**
+   * The targets of the long tests: those that differ most or, by {@code -Dfleetc.targets}, others.
+   */
+  public static List<Target> thoroughlyTested() {
+    String names = System.getProperty("fleetc.targets", Targets.host() + ",i686,arm64,s390x");
+    return Targets.all().stream()
+        .filter(
+            target ->
+                names.equals("all") || Splitter.on(',').splitToList(names).contains(target.name()))
+        .toList();
+  }
+
+  /** Of qemu's processor models, the oldest that must run the target. */
+  public static String oldestCpu(Target target) {
+    return switch (target.name()) {
+      case "x86-64-v2" -> "Nehalem";
+      case "x86-64-v3" -> "Haswell";
+      case "i686" -> "n270";
+      case "arm64" -> "cortex-a53";
+      case "arm64-dotprod" -> "neoverse-n1";
+      case "ppc64le" -> "power9";
+      case "riscv64" -> "rv64";
+      case "riscv64-v" -> "rv64,v=true,vlen=128,vext_spec=v1.0";
+      case "loong64" -> "la464";
+      default -> "max";
+    };
+  }
+
+  public static Optional<Path> qemu(Target target) {
+    return installed(
+        "qemu-" + target.architecture().name().replace("i686", "i386").replace("powerpc", "ppc"));
   }
 
   private static ArtifactName name(Backend backend) {

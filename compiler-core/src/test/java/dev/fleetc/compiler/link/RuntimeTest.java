@@ -234,7 +234,21 @@ class RuntimeTest {
     "x86-64-v3, 'Haswell,-xsave', false",
     "x86-64-v3, Haswell, true",
     "x86-64-v4-vnni, Haswell, false",
-    "arm64, cortex-a53, true"
+    "i686, pentium3, false",
+    "i686, n270, true",
+    "arm64, cortex-a53, true",
+    "arm64-dotprod, cortex-a53, false",
+    "arm64-dotprod, neoverse-n1, true",
+    "arm64-i8mm, neoverse-n1, false",
+    "arm64-i8mm, max, true",
+    "ppc64le, power8, false",
+    "ppc64le, power9, true",
+    "s390x, 'max,vxeh=off,vxeh2=off', false",
+    "s390x, max, true",
+    "riscv64, rv64, true",
+    "riscv64-v, rv64, false",
+    "riscv64-v, 'rv64,v=true,vlen=128,vext_spec=v1.0', true",
+    "loong64, la464, true"
   })
   void checksTheProcessor(String targetName, String cpu, boolean supported) {
     Target target = Targets.named(targetName).orElseThrow();

@@ -4,6 +4,7 @@ import static dev.fleetc.compiler.ir.DType.BOOL;
 import static dev.fleetc.compiler.ir.DType.F32;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Node;
@@ -12,7 +13,6 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.target.Target;
-import dev.fleetc.compiler.target.Targets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -76,7 +76,7 @@ class EdgeValuesTest {
   private static final int COUNT = FLOATS.length;
 
   static List<Target> targets() {
-    return Targets.all();
+    return TestLibraries.thoroughlyTested();
   }
 
   @ParameterizedTest

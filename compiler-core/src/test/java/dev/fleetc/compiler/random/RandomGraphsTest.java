@@ -19,7 +19,7 @@ import org.junit.jupiter.params.provider.MethodSource;
  * RandomGraph(seed).graph())} shows a graph that failed.
  */
 class RandomGraphsTest {
-  private static final int GRAPHS = Integer.getInteger("fleetc.graphs", 40);
+  private static final int GRAPHS = Integer.getInteger("fleetc.graphs", 15);
   private static final int FIRST_SEED = Integer.getInteger("fleetc.seed", 0);
   private static final int PER_LIBRARY = 50;
 

@@ -12,7 +12,6 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
-import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 
@@ -20,18 +19,6 @@ import org.apache.commons.text.similarity.LevenshteinDistance;
 public final class Names {
   public static final String HOST = "host";
   private static final String ALL = "all";
-
-  /** Targets that are spelt right, but that this release does not have. */
-  private static final List<String> RESERVED_TARGETS =
-      List.of(
-          "i686",
-          "arm64-dotprod",
-          "arm64-i8mm",
-          "ppc64le",
-          "s390x",
-          "riscv64",
-          "riscv64-v",
-          "loong64");
 
   private Names() {}
 
@@ -71,8 +58,7 @@ public final class Names {
   /** Checks target names, and expands {@code all}. */
   public static List<String> targets(List<String> typed) {
     List<String> real = Targets.all().stream().map(Target::name).toList();
-    List<String> known =
-        Stream.of(real, List.of(HOST, ALL), RESERVED_TARGETS).flatMap(List::stream).toList();
+    List<String> known = Stream.concat(real.stream(), Stream.of(HOST, ALL)).toList();
     return chooseAll("target", typed, known).stream()
         .flatMap(name -> name.equals(ALL) ? real.stream() : Stream.of(name))
         .distinct()
@@ -81,13 +67,6 @@ public final class Names {
 
   public static List<String> variants(List<String> typed) {
     return chooseAll("variant", typed, Variant.names());
-  }
-
-  /** Why this release cannot build for a target, if it cannot. */
-  public static Optional<String> missingTarget(String name) {
-    return name.equals(HOST) || Targets.named(name).isPresent()
-        ? Optional.empty()
-        : Optional.of("the target " + name + " is not implemented in this release");
   }
 
   private static List<String> chooseAll(String kind, List<String> typed, List<String> known) {

@@ -25,6 +25,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.beam.sdk.io.FileSystems;
 import org.apache.beam.sdk.io.fs.EmptyMatchTreatment;
+import org.apache.beam.sdk.io.fs.MoveOptions;
 import org.apache.beam.sdk.io.fs.ResourceId;
 import org.apache.beam.sdk.util.MimeTypes;
 
@@ -138,8 +139,12 @@ public record Location(String uri) {
         });
   }
 
+  /** A program stays one, where the file system knows of that. */
   public void copyFrom(Path file) {
     writing(channel -> Files.copy(file, Channels.newOutputStream(channel)));
+    if (isLocal() && Files.isExecutable(file)) {
+      new File(uri).setExecutable(true, false);
+    }
   }
 
   /** Replaces the other file with this one. */
@@ -148,6 +153,15 @@ public record Location(String uri) {
       FileSystems.rename(List.of(file()), List.of(other.file()));
     } catch (IOException e) {
       throw new StoreException("write", other, e);
+    }
+  }
+
+  /** Deletes this file, if it exists. */
+  public void delete() {
+    try {
+      FileSystems.delete(List.of(file()), MoveOptions.StandardMoveOptions.IGNORE_MISSING_FILES);
+    } catch (IOException e) {
+      throw new StoreException("delete", this, e);
     }
   }
 

@@ -20,21 +20,32 @@ import java.util.Map;
 record HostEngine(Job job, Ledger ledger, Path scratch) implements Engine {
   @Override
   public Session load(Model flat) throws IOException {
-    Model lifted = Lifter.lift(flat);
-    Target host = Targets.host();
-    ledger.use(job, host, "gate", lifted, Calls.describe(lifted, host, Map.of(), List.of()));
-    return open(lifted);
+    return open(link(Lifter.lift(flat), "gate"));
   }
 
+  /** A model whose functions the run has counted already. */
   Session open(Model lifted) throws IOException {
+    return open(link(lifted));
+  }
+
+  /** A shared library for this worker, whose functions count for the purpose. */
+  Path link(Model lifted, String purpose) throws IOException {
+    Target host = Targets.host();
+    ledger.use(job, host, purpose, lifted, Calls.describe(lifted, host, Map.of(), List.of()));
+    return link(lifted);
+  }
+
+  private Path link(Model lifted) throws IOException {
     Target host = Targets.host();
     Source source = job.getSource();
     ArtifactName name =
         new ArtifactName(source.getModel(), source.getVersion(), host.name(), job.getVariant());
-    Path library =
-        ledger
-            .backendFor(lifted, host)
-            .linkShared(lifted, name, Files.createTempDirectory(scratch, "host"));
+    return ledger
+        .backendFor(lifted, host)
+        .linkShared(lifted, name, Files.createTempDirectory(scratch, "host"));
+  }
+
+  private static Session open(Path library) {
     return new Session() {
       private NativeModel model = NativeModel.open(library);
 

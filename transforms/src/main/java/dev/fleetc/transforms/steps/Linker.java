@@ -9,6 +9,7 @@ import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.link.ArtifactName;
+import dev.fleetc.compiler.link.Selftest;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.quantize.Method;
 import dev.fleetc.compiler.quantize.Report;
@@ -75,6 +76,11 @@ public final class Linker {
           files.addAll(ledger.backendFor(lifted, target).link(named, name, scratch));
           Path library = scratch.resolve(name.sharedLibrary());
           String verification = verify(build, job, library, trials);
+          if (build.request().getSelftest()) {
+            List<Selftest.Call> stored =
+                resultsHere(new HostEngine(job, ledger, scratch), lifted, target, library, trials);
+            files.add(Selftest.write(ledger.backend(target), lifted, name, stored, scratch));
+          }
           SortedMap<String, String> digests = new TreeMap<>();
           for (Path file : files) {
             String fileName = file.getFileName().toString();
@@ -130,6 +136,24 @@ public final class Linker {
       }
     }
     return files;
+  }
+
+  /** From the library itself where it runs here, and else from the same model for this worker. */
+  private static List<Selftest.Call> resultsHere(
+      HostEngine engine, Model lifted, Target target, Path library, List<Trial> trials)
+      throws IOException {
+    Path runnable = Targets.runsHere(target) ? library : engine.link(lifted, "selftest");
+    List<Selftest.Call> calls = new ArrayList<>();
+    for (Trial trial : trials) {
+      try (NativeModel model = NativeModel.open(runnable)) {
+        trial
+            .results(model)
+            .ifPresent(
+                outputs ->
+                    calls.add(new Selftest.Call(trial.signature(), trial.inputs(), outputs)));
+      }
+    }
+    return calls;
   }
 
   private static String verify(Build build, Job job, Path file, List<Trial> trials)

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.link.Selftest;
 import dev.fleetc.io.importer.Importers;
 import dev.fleetc.io.output.Json;
 import dev.fleetc.io.output.Manifest;
@@ -97,12 +98,7 @@ public final class Planner {
           ErrorCode.INVALID_SETTINGS, "the target `host` means nothing on a cluster; name one");
     }
     Optional<String> obstacle =
-        Names.missingTarget(target)
-            .or(
-                () ->
-                    Jobs.variant(job) == Variant.ORIGINAL
-                        ? Optional.empty()
-                        : whyNotQuantized(job));
+        Jobs.variant(job) == Variant.ORIGINAL ? Optional.empty() : whyNotQuantized(job);
     if (obstacle.isPresent()) {
       return Jobs.skipped(job, obstacle.get());
     }
@@ -164,6 +160,13 @@ public final class Planner {
         .or(
             () ->
                 Optional.of("a published file is damaged")
-                    .filter(unused -> !manifest.matchesFilesIn(folder)));
+                    .filter(unused -> !manifest.matchesFilesIn(folder)))
+        .or(
+            () ->
+                Optional.of("it has no selftest")
+                    .filter(
+                        unused ->
+                            build.request().getSelftest()
+                                && !manifest.files().containsKey(Selftest.FILE)));
   }
 }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.base.Suppliers;
 import com.google.common.collect.Lists;
+import dev.fleetc.compiler.link.Selftest;
 import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.Current;
 import dev.fleetc.io.output.Json;
@@ -27,6 +28,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.Stream;
 
 /** Publishes one model: its staged files, then each manifest, its reports, and current.json. */
@@ -70,12 +72,18 @@ public final class Publisher {
         .staged(job, OutputLayout.MANIFEST)
         .readBytes()
         .flatMap(Manifest::parse)
-        .ifPresent(
-            manifest ->
-                Stream.concat(manifest.files().keySet().stream(), Stream.of(OutputLayout.MANIFEST))
-                    .filter(name -> build.staged(job, name).isFile())
-                    .forEach(
-                        name -> build.staged(job, name).moveTo(build.folder(job).resolve(name))));
+        .ifPresent(manifest -> moveIntoPlace(job, manifest.files().keySet()));
+  }
+
+  /** A file that only the earlier build had, such as its selftest, would no longer fit. */
+  private void moveIntoPlace(Job job, Set<String> files) {
+    Location folder = build.folder(job);
+    Stream.of(Selftest.FILE, QuantizationFile.RANGES)
+        .filter(name -> !files.contains(name) && folder.resolve(name).isFile())
+        .forEach(name -> folder.resolve(name).delete());
+    Stream.concat(files.stream(), Stream.of(OutputLayout.MANIFEST))
+        .filter(name -> build.staged(job, name).isFile())
+        .forEach(name -> build.staged(job, name).moveTo(folder.resolve(name)));
   }
 
   /** Lists what is really there, so that other runs' targets and variants stay. */

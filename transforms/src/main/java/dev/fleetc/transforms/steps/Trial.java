@@ -56,7 +56,7 @@ record Trial(int signature, String description, List<Tensor> inputs) {
   String run(NativeModel library, Optional<Model> reference) {
     Optional<Signature> small =
         reference.map(model -> model.signatures().get(signature)).filter(this::isSmall);
-    Optional<List<Tensor>> found = unlessRefused(() -> library.run(signature, inputs, 1));
+    Optional<List<Tensor>> found = results(library);
     if (small.isEmpty()) {
       return (found.isPresent() ? "ran on " : "refused the values of ") + description;
     }
@@ -76,6 +76,11 @@ record Trial(int signature, String description, List<Tensor> inputs) {
                     "the library refuses %s, which the interpreter takes",
                     description)));
     return "agrees with the interpreter on " + description;
+  }
+
+  /** Nothing if the library refuses these values. */
+  Optional<List<Tensor>> results(NativeModel library) {
+    return unlessRefused(() -> library.run(signature, inputs, 1));
   }
 
   private static Optional<Trial> synthetic(int signature, Graph graph) {

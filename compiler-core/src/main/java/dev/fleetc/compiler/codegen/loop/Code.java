@@ -2,6 +2,7 @@ package dev.fleetc.compiler.codegen.loop;
 
 import dev.fleetc.compiler.codegen.loop.Statement.Instruction;
 import dev.fleetc.compiler.codegen.loop.Statement.Opcode;
+import dev.fleetc.compiler.target.Architecture;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -10,6 +11,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.IntUnaryOperator;
 
@@ -26,9 +28,11 @@ public final class Code {
   private final List<Value> parameters = new ArrayList<>();
   private final Map<Value, String> locals = new LinkedHashMap<>();
   private final Deque<Block> blocks = new ArrayDeque<>();
+  private final Set<Architecture.Avoided> avoided;
   private int registers;
 
-  public Code() {
+  public Code(Architecture architecture) {
+    avoided = architecture.avoided();
     blocks.push(new Block(new ArrayList<>(), new HashMap<>()));
   }
 
@@ -99,6 +103,18 @@ public final class Code {
     return x.scalar() == to ? x : pure(Opcode.CAST, name, to.lanes(x.lanes()), List.of(x));
   }
 
+  /** Floats as integers: toward zero, saturating, and NaN as 0. */
+  public Value truncate(Value x, Scalar to, boolean signed) {
+    if (x.lanes() == 1 || !avoided.contains(Architecture.Avoided.VECTOR_TRUNCATION)) {
+      return intrinsic(signed ? "fptosi.sat" : "fptoui.sat", to.lanes(x.lanes()), x);
+    }
+    Value result = Value.zero(to.lanes(x.lanes()));
+    for (int lane = 0; lane < x.lanes(); lane++) {
+      result = insert(result, truncate(extract(x, lane), to, signed), lane);
+    }
+    return result;
+  }
+
   /** The same bits, as however many lanes of the other type they fill. */
   public Value reinterpret(Value x, Scalar to) {
     Shape shape = to.lanes(x.lanes() * x.scalar().bits() / to.bits());
@@ -107,6 +123,9 @@ public final class Code {
 
   /** A pure intrinsic whose operands and result have one type, such as fmuladd. */
   public Value math(String name, Value... operands) {
+    if (avoided.contains(Architecture.Avoided.ROUNDING) && Rounding.NAMES.contains(name)) {
+      return Rounding.of(this, name, operands[0]);
+    }
     List<Value> fitted = fit(operands);
     return pure(Opcode.INTRINSIC, name, fitted.get(0).shape(), fitted);
   }
@@ -192,7 +211,9 @@ public final class Code {
    * instruction, and stops LLVM from interleaving so much work that it spills.
    */
   public void fence(String registerClass, List<Value> values) {
-    issue(new Instruction(Opcode.FENCE, registerClass, Scalar.VOID.lanes(1), values));
+    if (!registerClass.isEmpty()) {
+      issue(new Instruction(Opcode.FENCE, registerClass, Scalar.VOID.lanes(1), values));
+    }
   }
 
   /** Asks for a line of memory to be brought into the cache. Any address is safe. */

@@ -19,7 +19,9 @@ final class LlvmWriter {
       List<Statement> body,
       Value result,
       int vectorBits) {
-    text.append("define hidden " + result.shape() + " @\"" + symbol + "\"(" + list(parameters));
+    // C callers on POWER, z, RISC-V and LoongArch rely on a result's extension to 64 bits.
+    text.append(
+        "define hidden signext " + result.shape() + " @\"" + symbol + "\"(" + list(parameters));
     text.append(") #0 {\nentry:\n");
     locals.forEach((address, type) -> line(address.name() + " = alloca " + type));
     body.forEach(this::statement);

@@ -1,0 +1,147 @@
+package dev.fleetc.compiler.link;
+
+import dev.fleetc.compiler.ir.Model;
+import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.ScalarFn;
+import dev.fleetc.compiler.ir.Signature;
+import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.ir.Verifier;
+import dev.fleetc.compiler.pass.Lifter;
+import dev.fleetc.compiler.target.Target;
+import dev.fleetc.compiler.toolchain.Llvm;
+import dev.fleetc.compiler.toolchain.Tool;
+import dev.fleetc.compiler.toolchain.WorkFolder;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.zip.Adler32;
+import java.util.zip.CheckedOutputStream;
+
+/** Links selftest.c, an artifact's static library and some calls into a program without libc. */
+public final class Selftest {
+  public static final String FILE = "selftest";
+  private static final String SOURCE = "selftest.c";
+
+  /** Of an output's largest magnitude: sums in another order, with or without fused rounding. */
+  private static final double ERROR = 1e-3;
+
+  /** The same as a root mean square, where those last bits can tip a quantization. */
+  private static final double QUANTIZED_ERROR = 0.02;
+
+  /** One call from the initial state, and its results. */
+  public record Call(int signature, List<Tensor> inputs, List<Tensor> outputs) {}
+
+  private final ByteOrder order;
+  private final OutputStream out;
+
+  private Selftest(ByteOrder order, OutputStream out) {
+    this.order = order;
+    this.out = out;
+  }
+
+  /** Writes the program into the folder that holds the artifact's libraries, and returns it. */
+  public static Path write(
+      Backend backend, Model lifted, ArtifactName name, List<Call> calls, Path folder) {
+    Target target = backend.target();
+    Path program = folder.resolve(FILE).toAbsolutePath();
+    try (WorkFolder work = WorkFolder.create()) {
+      try (OutputStream out = Files.newOutputStream(work.resolve("calls.bin"))) {
+        Selftest stored = new Selftest(target.byteOrder(), out);
+        stored.words(sumOfWeights(folder.resolve(name.sharedLibrary()), work), calls.size());
+        for (Call call : calls) {
+          stored.call(call, lifted.signatures().get(call.signature()));
+        }
+      }
+      Llvm.writeDataObject(
+          Llvm.including(work.resolve("calls.bin"), ".rodata", "fleetc_stored", Long.BYTES),
+          target,
+          work.resolve("calls.o"));
+      Files.write(work.resolve("main.o"), backend.object(SOURCE));
+      Files.writeString(
+          work.resolve("weights.ld"),
+          "SECTIONS { %1$s : { fleetc_first_weight = .; *(%1$s) fleetc_weights_end = .; } } INSERT AFTER .bss;\n"
+              .formatted(ModelData.WEIGHTS_SECTION));
+      Tool.LLD.run(
+          work.path(),
+          List.of(
+              "-static",
+              "-znoexecstack",
+              "--threads=1",
+              "--script=weights.ld",
+              "--defsym=fleetc_open=" + name.symbol(),
+              "main.o",
+              "calls.o",
+              folder.resolve(name.staticLibrary()).toAbsolutePath().toString(),
+              "--output=" + program));
+      return program;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  private static long sumOfWeights(Path library, WorkFolder work) throws IOException {
+    Tool.OBJCOPY.run(
+        work.path(),
+        List.of(
+            "--output-target=binary",
+            "--only-section=" + ModelData.WEIGHTS_SECTION,
+            library.toAbsolutePath().toString(),
+            "weights.bin"));
+    try (CheckedOutputStream sum =
+        new CheckedOutputStream(OutputStream.nullOutputStream(), new Adler32())) {
+      Files.copy(work.resolve("weights.bin"), sum);
+      return sum.getChecksum().getValue();
+    }
+  }
+
+  private void call(Call call, Signature signature) throws IOException {
+    boolean quantizes =
+        Lifter.calls(new Model(List.of(signature))).stream()
+            .flatMap(node -> ((Op.Call) node.op()).function().body().nodes().stream())
+            .anyMatch(node -> node.is(ScalarFn.QUANTIZE) || node.dtype().isHalf());
+    words(call.signature);
+    for (Tensor input : call.inputs) {
+      tensor(input, 0, 0);
+    }
+    for (Tensor output : call.outputs) {
+      double peak =
+          IntStream.range(0, output.count())
+              .mapToDouble(i -> Math.abs(output.getDouble(i)))
+              .filter(Double::isFinite)
+              .reduce(Float.MIN_NORMAL / ERROR, Math::max);
+      if (quantizes) {
+        double steps = output.dtype().isInteger() ? 1 : 0;
+        tensor(output, Double.MAX_VALUE, Math.pow(QUANTIZED_ERROR * peak + steps, 2));
+      } else {
+        tensor(output, output.dtype().isFloat() ? ERROR * peak : 0, Double.MAX_VALUE);
+      }
+    }
+  }
+
+  private void tensor(Tensor tensor, double error, double meanSquare) throws IOException {
+    ByteBuffer data = WeightFile.inOrder(tensor, order).bytes();
+    byte[] padded = new byte[(data.remaining() + 7) / 8 * 8];
+    words(tensor.dtype().code(), tensor.type().rank());
+    words(Arrays.copyOf(tensor.type().shape(), Verifier.MAX_RANK));
+    words(
+        tensor.count(),
+        data.remaining(),
+        Double.doubleToLongBits(error),
+        Double.doubleToLongBits(meanSquare));
+    data.get(padded, 0, data.remaining());
+    out.write(padded);
+  }
+
+  private void words(long... words) throws IOException {
+    ByteBuffer bytes = ByteBuffer.allocate(Long.BYTES * words.length).order(order);
+    bytes.asLongBuffer().put(words);
+    out.write(bytes.array());
+  }
+}
