@@ -79,6 +79,13 @@ final class BuildOptions {
       description = "Adds a static program, `selftest`, to each artifact's folder.")
   private boolean selftest;
 
+  @Option(
+      names = "--dump-ir",
+      paramLabel = "URI",
+      description =
+          "Writes each model after every pass, and its functions down to assembly, into this folder.")
+  private String dumpIr;
+
   /** Throws {@link IllegalArgumentException} or {@link ModelException} for a wrong flag. */
   BuildRequest request(boolean onCluster) {
     Instant now = Instant.now();
@@ -114,6 +121,12 @@ final class BuildOptions {
             .setHostTarget(onCluster ? "" : Targets.host().name());
     require(models.isEmpty() || request.getModelsCount() > 0, "--models is empty");
 
+    if (dumpIr != null) {
+      Location dump = location("--dump-ir", dumpIr);
+      // Its numbered folders would be taken for versions.
+      require(source.pathTo(dump).isEmpty(), "--dump-ir must lie outside the repository");
+      request.setDumpIr(dump.uri());
+    }
     if (config != null) {
       Optional<byte[]> text = location("--config", config).readBytes();
       require(text.isPresent(), "--config: " + config + " is missing, or cannot be read");

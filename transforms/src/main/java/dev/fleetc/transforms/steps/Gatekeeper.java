@@ -43,6 +43,7 @@ public final class Gatekeeper {
                   new Gate.Evidence(
                       Calibrator.statistics(job), samples.fitting(), samples.judging()),
                   new HostEngine(job, ledger, scratch));
+          new IrDump(build, job.getSource()).quantized(job.getVariant(), result.model());
           List<String> warnings = warnings(job.getVariant(), result);
           Verdict.Builder verdict =
               Verdict.newBuilder()

@@ -57,6 +57,7 @@ public final class Importer {
   private final Build build;
   private final Ledger ledger;
   private final Planner planner;
+  private final IrDump dump;
   private final ModelVersion version;
   private final Location file;
   private final SortedSet<String> sideFiles = new TreeSet<>();
@@ -66,6 +67,7 @@ public final class Importer {
     this.build = build;
     this.ledger = ledger;
     this.planner = new Planner(build, source);
+    this.dump = new IrDump(build, source);
     this.version = Jobs.version(source);
     this.file = build.repository().root().resolve(version.file());
   }
@@ -136,7 +138,7 @@ public final class Importer {
 
   List<Job> prepare(Collection<Job> jobs, Model imported, Path scratch) throws IOException {
     long weightBytes = weightBytes(imported);
-    Model optimized = Passes.optimize(imported);
+    Model optimized = Passes.optimize(imported, dump.imported(imported));
     quantized = imported.isQuantized();
     if (quantized) {
       planner.noteQuantized();

@@ -73,7 +73,10 @@ public final class Linker {
 
           // Profiles then know a quantized layer by the name that the reports give it.
           Model named = Lifter.withNames(lifted, calls.stream().map(FunctionCall::name).toList());
+          IrDump dump = new IrDump(build, source);
+          dump.functions(named, name, target);
           files.addAll(ledger.backendFor(lifted, target).link(named, name, scratch));
+          dump.assembly(named, name, target);
           Path library = scratch.resolve(name.sharedLibrary());
           String verification = verify(build, job, library, trials);
           if (build.request().getSelftest()) {

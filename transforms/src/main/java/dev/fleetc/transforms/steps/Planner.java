@@ -167,6 +167,10 @@ public final class Planner {
                     .filter(
                         unused ->
                             build.request().getSelftest()
-                                && !manifest.files().containsKey(Selftest.FILE)));
+                                && !manifest.files().containsKey(Selftest.FILE)))
+        .or(
+            () ->
+                Optional.of("its IR is asked for")
+                    .filter(unused -> !build.request().getDumpIr().isEmpty()));
   }
 }
