@@ -3,8 +3,6 @@ package dev.fleetc.compiler.link;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import com.google.common.hash.Hashing;
-import dev.fleetc.compiler.ErrorCode;
-import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.codegen.Kernel;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Model;
@@ -102,20 +100,14 @@ public final class Backend {
     Path weights = work.resolve("weights.bin");
     List<Schedule> schedules;
     StateLayout state;
-    try (WeightFile file = new WeightFile(weights, target.byteOrder())) {
+    try (WeightFile file = new WeightFile(weights, target)) {
       state = StateLayout.of(lifted, file::add);
       schedules =
           lifted.signatures().stream()
               .map(s -> new Schedule(s, kernels, state, file::add))
               .toList();
     }
-    if (target.architecture().pointerBytes() < Long.BYTES
-        && Files.size(weights) > Integer.MAX_VALUE) {
-      throw ModelException.of(
-          ErrorCode.LIMIT_EXCEEDED,
-          "the weights are past the limit of 2 GiB on %s, whose pointers have 32 bits",
-          target);
-    }
+
     Map<Function, String> symbols = Symbols.of(lifted, name);
     String data = ModelData.write(name, target, schedules, state, symbols, weights);
     Llvm.writeDataObject(data, target, work.resolve("data.o"));

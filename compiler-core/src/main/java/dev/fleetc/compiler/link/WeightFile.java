@@ -5,7 +5,10 @@ import static java.nio.file.StandardOpenOption.WRITE;
 
 import com.google.common.hash.HashCode;
 import com.google.common.hash.Hashing;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Tensor;
+import dev.fleetc.compiler.target.Target;
 import java.io.Closeable;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -14,7 +17,9 @@ import java.nio.ByteOrder;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.Map;
+import java.util.Set;
 
 /** A model's packed weights as the library holds them. Only one is in memory at a time. */
 final class WeightFile implements Closeable {
@@ -22,17 +27,23 @@ final class WeightFile implements Closeable {
   private static final int PIECE_BYTES = 1 << 20;
 
   private final FileChannel channel;
-  private final ByteOrder order;
+  private final Target target;
   private final Map<HashCode, Long> offsets = new HashMap<>();
+  private final Set<Integer> lengths = new HashSet<>();
+  private long size;
 
-  WeightFile(Path file, ByteOrder order) throws IOException {
+  WeightFile(Path file, Target target) throws IOException {
     this.channel = FileChannel.open(file, CREATE_NEW, WRITE);
-    this.order = order;
+    this.target = target;
   }
 
   /** Returns the weight's aligned offset. Equal bytes are stored once. */
   long add(Tensor weight) {
-    ByteBuffer bytes = inOrder(weight, order).bytes();
+    ByteBuffer bytes = inOrder(weight, target.byteOrder()).bytes();
+    // One of a new length cannot be stored already, so it need not be read to be refused.
+    if (lengths.add(bytes.limit())) {
+      requireRoom(bytes.limit());
+    }
     return offsets.computeIfAbsent(
         Hashing.sha256().hashBytes(bytes.duplicate()), unused -> append(bytes));
   }
@@ -49,11 +60,22 @@ final class WeightFile implements Closeable {
         : Tensor.ofBits(weight.type(), i -> Long.reverseBytes(weight.bits(i)) >>> unusedBits);
   }
 
+  private void requireRoom(int length) {
+    if (target.architecture().pointerBytes() < Long.BYTES && size + length > Integer.MAX_VALUE) {
+      throw ModelException.of(
+          ErrorCode.LIMIT_EXCEEDED,
+          "the weights are past the limit of 2 GiB on %s, whose pointers have 32 bits",
+          target);
+    }
+  }
+
   private long append(ByteBuffer bytes) {
+    requireRoom(bytes.limit());
     try {
-      long offset = channel.position();
+      long offset = size;
       write(bytes);
       write(ByteBuffer.allocate(Math.floorMod(-channel.position(), WorkspacePlan.ALIGNMENT)));
+      size = channel.position();
       return offset;
     } catch (IOException e) {
       throw new UncheckedIOException(e);

@@ -97,6 +97,7 @@ class KernelsTest {
       convolution("wide padding", "depthwise", type, "1 3 90 4", 4, 4, window(3, 1, 40, 40));
     }
     add("attention", "tiled", this::attention);
+    add("bytes at their extremes", "tiled", this::extremes);
     for (int block : new int[] {0, 6}) {
       compact("one row", block, "1 48", b -> x -> b.dot(x, floats(b, 48, 150)));
       compact("few rows or many", block, "n 48", b -> x -> b.dot(x, floats(b, 48, 21)));
@@ -164,6 +165,13 @@ class KernelsTest {
 
   private Node floats(Builder b, long... sizes) {
     return b.constant(tensor(Type.of(F32, sizes)));
+  }
+
+  /** Pairs of these products saturate an instruction that sums them in 16 bits. */
+  private Node extremes(Builder b) {
+    Node greatest = b.map(ScalarFn.OR, b.parameter(Type.of(U8, 2, 64)), 255);
+    Node weights = b.constant(Tensor.ofLongs(Type.of(I8, 64, 2), i -> i % 2 == 0 ? 127 : -128));
+    return b.add(new Op.Dot(), List.of(greatest, weights, b.scalar(U8, 0)), Type.of(I32, 2, 2));
   }
 
   private Node attention(Builder b) {

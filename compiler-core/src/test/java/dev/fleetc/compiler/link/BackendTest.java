@@ -29,7 +29,6 @@ import dev.fleetc.compiler.target.Targets;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
 import java.nio.channels.FileChannel.MapMode;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -115,7 +114,7 @@ class BackendTest {
   @Test
   void writesWeightsInTheTargetsByteOrder() throws IOException {
     Path file = folder.resolve("weights");
-    try (WeightFile weights = new WeightFile(file, ByteOrder.BIG_ENDIAN)) {
+    try (WeightFile weights = new WeightFile(file, Targets.S390X)) {
       weights.add(Tensor.scalar(DType.I16, -2));
       weights.add(Tensor.scalar(DType.F32, -1.5));
       weights.add(Tensor.scalar(DType.I8, -3));
@@ -161,6 +160,22 @@ class BackendTest {
     Model model = model(builder, ADD.call(builder, x, x));
     assertThatThrownBy(() -> backend(Targets.host()).linkShared(model, NAME, folder))
         .hasMessage("x0 has 9 axes, past the limit of 8 for an input or output");
+  }
+
+  @Test
+  void refusesMoreWeightsThanI686Addresses() throws IOException {
+    int rows = Tensor.MAX_BYTES / Long.BYTES;
+    Node index = builder.parameter(vector(Dim.ONE));
+    try (RandomAccessFile file = new RandomAccessFile(folder.resolve("w").toFile(), "rw")) {
+      ByteBuffer hole = file.getChannel().map(MapMode.READ_WRITE, 0, 8L * rows);
+      Node row = LOOK_UP.call(builder, index, builder.constant(longs(0, 1)));
+      Node table = builder.constant(Tensor.wrap(Type.of(DType.I64, rows), hole));
+      Model large = model(builder, LOOK_UP.call(builder, row, table));
+
+      assertThatThrownBy(() -> backend(Targets.I686).link(large, NAME, folder))
+          .hasMessage(
+              "the weights are past the limit of 2 GiB on i686, whose pointers have 32 bits");
+    }
   }
 
   @Test
