@@ -15,7 +15,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
+import java.util.TimeZone;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -119,6 +121,24 @@ class BuildTest {
     for (String key : List.of("artifacts", "functions", "failures")) {
       assertThat(flink.summary().get(key)).isEqualTo(fleet.summary().get(key));
     }
+  }
+
+  @Test
+  void anotherLocaleTimeZoneAndParallelismGiveTheSameBytes() {
+    fleet.build(0, "--parallelism", 1);
+    Fleet abroad = fleet.to(folder.resolve("ailleurs, là"));
+    Locale locale = Locale.getDefault();
+    TimeZone zone = TimeZone.getDefault();
+    try {
+      Locale.setDefault(Locale.forLanguageTag("tr-TR-u-nu-arab"));
+      TimeZone.setDefault(TimeZone.getTimeZone("Asia/Kathmandu"));
+      abroad.build(0, "--parallelism", 5, "--variants", "ORIGINAL,INT8");
+    } finally {
+      Locale.setDefault(locale);
+      TimeZone.setDefault(zone);
+    }
+
+    assertThat(abroad.published()).isEqualTo(fleet.published());
   }
 
   @Test

@@ -31,6 +31,10 @@ class CommandLineTest {
           """
           --targets amr64                   | the nearest is `arm64`
           --variants original,int8-dinamic  | the nearest is `int8-dynamic`
+          --variants fp32                   | (of original, int8, int8-dynamic,
+          --targets arm64 s390x             | a list has commas
+          --targetParallelism=0             | give a whole number
+          --parallelism many                | give a whole number
           --varaints int8                   | the nearest is `--variants`
           --models net                      | the nearest is `vision/net`
           --config absent.yaml              | absent.yaml is missing
@@ -62,6 +66,41 @@ class CommandLineTest {
     assertThat(fleet.build(0, "--dry-run").out())
         .containsPattern("original +build +not published yet");
     assertThat(folder.resolve("out")).doesNotExist();
+  }
+
+  @Test
+  void slipsWithPathsAreNamed() throws IOException {
+    Path own = Files.writeString(folder.resolve("fleetc.yaml"), "skip: true");
+
+    assertThat(fleet.build(2, "--config", own).err()).contains("belongs under `defaults`");
+    assertThat(fleet.to(own).build(2).err()).contains(own + " is a file");
+    assertThat(fleet.build(2, "--config=~/fleetc-absent.yaml").err())
+        .containsPattern("--config: /.*fleetc-absent.yaml is missing");
+    fleet.put("model.pt", "PK");
+    assertThat(
+            new Fleet(fleet.repository().resolve("model.pt"), fleet.output())
+                .build(1, "--dry-run")
+                .out())
+        .contains("model.pt: this format is not supported; fleetc reads ONNX, ");
+  }
+
+  @Test
+  void whatWouldSilentlyHaveNoEffectIsAWarning() throws IOException {
+    Path config =
+        Files.writeString(folder.resolve("fleet.yaml"), "models: {'vison/*': {skip: true}}");
+    Fleet version = new Fleet(fleet.repository().resolve("vision/net/1"), fleet.output());
+
+    assertThat(fleet.build(0, "--dry-run").err()).isEmpty();
+    assertThat(fleet.build(0, "--dry-run", "--config", config).err())
+        .contains("warning: --config: `vison/*` matches no model; the nearest is `vision/net`");
+    assertThat(version.build(0, "--dry-run").err())
+        .contains("one version of " + fleet.repository().resolve("vision/net"));
+  }
+
+  @Test
+  void allVariantsHaveOneName() {
+    assertThat(fleet.build(0, "--dry-run", "--variants", "all", "--verbose").out())
+        .contains("4 of 5 artifacts would be built");
   }
 
   @Test
@@ -101,5 +140,13 @@ class CommandLineTest {
   void targetsMarksTheHost() {
     assertThat(Fleet.fleetc("targets").out()).containsPattern(Fleet.HOST + " .*yes \\(host\\)");
     assertThat(Fleet.fleetc().status()).isEqualTo(2);
+  }
+
+  @Test
+  void aMistypedCommandNamesTheNearest() {
+    Fleet.Result result = Fleet.fleetc("biuld", "--output", "out");
+
+    assertThat(result.status()).isEqualTo(2);
+    assertThat(result.err()).contains("unknown command `biuld`; the nearest is `build`");
   }
 }

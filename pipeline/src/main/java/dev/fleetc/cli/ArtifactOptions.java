@@ -1,7 +1,9 @@
 package dev.fleetc.cli;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
+import dev.fleetc.compiler.execute.Description;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.target.Target;
@@ -41,6 +43,26 @@ final class ArtifactOptions {
       description = "The threads of one call. Default: 1.")
   private int threads = 1;
 
+  @Option(
+      names = "--signature",
+      paramLabel = "NAME",
+      description = "The signature to call. Default: the first.")
+  private String signature;
+
+  /** The index of the signature to call. */
+  int signature(NativeModel model) {
+    List<String> names = Lists.transform(model.description().signatures(), Description.Entry::name);
+    int index = signature == null ? 0 : names.indexOf(signature);
+    require(
+        index >= 0,
+        "--signature: the artifact has no `" + signature + "`, only " + String.join(", ", names));
+    return index;
+  }
+
+  Description.Entry entry(NativeModel model) {
+    return model.description().signatures().get(signature(model));
+  }
+
   int threads() {
     return threads;
   }
@@ -50,6 +72,9 @@ final class ArtifactOptions {
     require(threads >= 1 && threads <= MAX_THREADS, "--threads must be from 1 to " + MAX_THREADS);
     require(Files.exists(path), path + " does not exist");
     boolean isLibrary = Files.isRegularFile(path) && !path.endsWith(OutputLayout.MANIFEST);
+    require(
+        !isLibrary || path.toString().matches("(?s).*\\.so(\\.\\d+)*"),
+        path + " is not a .so file; give a folder that `fleetc build` wrote, such as " + example());
     Location folder = Files.isDirectory(path) ? Location.of(path) : Location.of(path).parent();
     Optional<Manifest> manifest = Manifest.in(folder);
     for (Target target : manifest.flatMap(m -> Targets.named(m.target())).stream().toList()) {
@@ -65,20 +90,19 @@ final class ArtifactOptions {
       return NativeModel.open(path);
     }
     List<String> libraries = folder.list(name -> name.endsWith(".so") && !name.contains("/"));
-    require(
-        libraries.size() == 1,
-        path
-            + " is not an artifact's folder, such as OUTPUT/MODEL/1/"
-            + Targets.host()
-            + "/original");
+    require(libraries.size() == 1, path + " is not an artifact's folder, such as " + example());
     return NativeModel.open(Path.of(folder.resolve(libraries.get(0)).uri()));
   }
 
-  /** Opens a file as calls of the library's default signature. */
+  private static String example() {
+    return "OUTPUT/MODEL/1/" + Targets.host() + "/original";
+  }
+
+  /** Opens a file as calls of the signature. */
   SampleFile samples(NativeModel model, Path file) throws IOException {
     require(Files.exists(file), "--input: " + file + " does not exist");
     Map<String, Type> inputs = new LinkedHashMap<>();
-    model.description().main().inputs().forEach(port -> inputs.put(port.name(), port.type()));
+    entry(model).inputs().forEach(port -> inputs.put(port.name(), port.type()));
     SampleFile samples = SampleFile.open(file.toString(), file, inputs);
     if (samples.count() == 0) {
       samples.close();

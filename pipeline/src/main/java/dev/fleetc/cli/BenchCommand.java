@@ -28,7 +28,7 @@ import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
-@Command(name = "bench", description = "Times an artifact's default signature on this machine.")
+@Command(name = "bench", description = "Times an artifact on this machine.")
 final class BenchCommand implements Callable<Integer> {
   @Spec private CommandSpec spec;
   @Mixin private ArtifactOptions artifact;
@@ -42,6 +42,7 @@ final class BenchCommand implements Callable<Integer> {
   @Option(
       names = "--size",
       paramLabel = "NAME=N",
+      split = ",",
       description = "A dynamic size of the made-up inputs. Default: 1 for a batch, else 128.")
   private Map<String, Integer> sizes = Map.of();
 
@@ -60,13 +61,14 @@ final class BenchCommand implements Callable<Integer> {
     try (NativeModel model = artifact.open()) {
       List<Tensor> inputs = input == null ? madeUp(model) : firstCall(model);
       Duration duration = Duration.ofMillis(Math.round(1000 * seconds));
-      Timing timing = model.time(0, inputs, artifact.threads(), duration);
+      int signature = artifact.signature(model);
+      Timing timing = model.time(signature, inputs, artifact.threads(), duration);
       Description about = model.description();
       PrintWriter out = spec.commandLine().getOut();
       out.println(
           Terminal.printable(about.name() + ", " + about.variant() + ", " + about.target()));
       Streams.forEachPair(
-          about.main().inputs().stream(),
+          artifact.entry(model).inputs().stream(),
           inputs.stream(),
           (port, tensor) ->
               out.println(Terminal.printable("input " + port.name() + ": " + tensor.type())));
@@ -83,7 +85,7 @@ final class BenchCommand implements Callable<Integer> {
                   Units.bytes(timing.workspaceBytes()))));
       if (profile) {
         out.println();
-        ProfileTable.print(out, model.profile(0, inputs, artifact.threads(), duration));
+        ProfileTable.print(out, model.profile(signature, inputs, artifact.threads(), duration));
       }
     }
     return Main.OK;
@@ -98,8 +100,10 @@ final class BenchCommand implements Callable<Integer> {
   }
 
   private List<Tensor> madeUp(NativeModel model) {
-    List<Type> types = Lists.transform(model.description().main().inputs(), Description.Port::type);
+    List<Type> types = Lists.transform(artifact.entry(model).inputs(), Description.Port::type);
     Map<String, Dim> values = new HashMap<>(SyntheticInputs.typicalSizes(types));
+    artifact.require(
+        sizes.isEmpty() || !values.isEmpty(), "--size: the inputs have no dynamic size");
     sizes.forEach(
         (name, size) -> {
           artifact.require(
@@ -110,7 +114,7 @@ final class BenchCommand implements Callable<Integer> {
         });
     List<Tensor> inputs = SyntheticInputs.of(types, values);
     try {
-      model.run(inputs);
+      model.run(artifact.signature(model), inputs, 1);
     } catch (ModelException e) {
       throw e.at("on made-up inputs (--size or --input gives others)");
     }

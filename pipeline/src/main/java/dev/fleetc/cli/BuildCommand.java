@@ -2,7 +2,6 @@ package dev.fleetc.cli;
 
 import static dev.fleetc.cli.BuildOptions.require;
 
-import com.google.common.collect.Lists;
 import com.google.common.collect.Sets;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.io.output.ArtifactRow;
@@ -10,15 +9,10 @@ import dev.fleetc.io.output.Json;
 import dev.fleetc.io.output.OutputLayout;
 import dev.fleetc.io.output.Summary;
 import dev.fleetc.io.repository.ModelVersion;
-import dev.fleetc.io.settings.Glob;
 import dev.fleetc.io.settings.Names;
 import dev.fleetc.pipeline.BuildFleet;
 import dev.fleetc.runners.Runner;
-import dev.fleetc.transforms.records.Job;
-import dev.fleetc.transforms.records.Status;
 import dev.fleetc.transforms.steps.Build;
-import dev.fleetc.transforms.steps.Jobs;
-import dev.fleetc.transforms.steps.Planner;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
@@ -29,6 +23,7 @@ import java.util.regex.Pattern;
 import org.apache.beam.sdk.Pipeline;
 import org.apache.beam.sdk.PipelineResult;
 import org.apache.beam.sdk.io.FileSystems;
+import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
@@ -76,8 +71,7 @@ final class BuildCommand implements Callable<Integer> {
   @Option(names = "--no-wait", description = "Returns once the job is submitted to a cluster.")
   private boolean noWait;
 
-  @Option(names = Logging.VERBOSE, description = "Shows the runner's log, and stack traces.")
-  boolean verbose;
+  @CommandLine.ParentCommand private Main program;
 
   @Unmatched private List<String> beamArguments = new ArrayList<>();
 
@@ -97,11 +91,13 @@ final class BuildCommand implements Callable<Integer> {
       require(
           !build.targets(build.fleet().general()).contains(Names.HOST),
           "this processor says nothing about a cluster's: name the targets with --targets");
-      versions = selection(build);
+      versions = ChosenModels.of(build, spec.commandLine().getErr());
     } catch (IllegalArgumentException | ModelException e) {
       throw new ParameterException(spec.commandLine(), e.getMessage(), e);
     }
-    return dryRun ? explain(build, versions) : execute(build, runner, versions);
+    return dryRun
+        ? DryRun.explain(build, versions, spec.commandLine().getOut())
+        : execute(build, runner, versions);
   }
 
   private Runner runner() {
@@ -112,7 +108,10 @@ final class BuildCommand implements Callable<Integer> {
         arguments.add(word);
       } else {
         require(
-            last >= 0 && !arguments.get(last).contains("="), "unexpected argument `" + word + "`");
+            last >= 0 && !arguments.get(last).contains("="),
+            "unexpected argument `"
+                + word
+                + "`; options start with --, a list has commas, and a glob needs quotes");
         arguments.set(last, arguments.get(last) + "=" + word);
       }
     }
@@ -134,71 +133,6 @@ final class BuildCommand implements Callable<Integer> {
     }
   }
 
-  /**
-   * Lists the repository here too, so that a slip of the finger costs no job and writes nothing.
-   */
-  private List<ModelVersion> selection(Build build) {
-    List<ModelVersion> all = build.discoverAll();
-    require(
-        !all.isEmpty(),
-        "--repository: "
-            + build.request().getRepository()
-            + " holds no model, such as NAME/1/model.onnx");
-    List<String> names = Lists.transform(all, ModelVersion::model);
-    List<String> complaints =
-        build.request().getModelsList().stream()
-            .filter(glob -> names.stream().noneMatch(new Glob(glob)::matches))
-            .map(
-                glob ->
-                    "--models: `"
-                        + glob
-                        + "` matches no model; the nearest is `"
-                        + Names.nearest(glob.replace("*", ""), names)
-                        + "`")
-            .toList();
-    List<ModelVersion> selected = build.select(all);
-    require(!selected.isEmpty(), String.join("; ", complaints));
-    complaints.forEach(
-        text -> spec.commandLine().getErr().println("warning: " + Terminal.printable(text)));
-    return selected;
-  }
-
-  private int explain(Build build, List<ModelVersion> versions) {
-    List<Job> jobs =
-        versions.stream()
-            .flatMap(version -> new Planner(build, Jobs.source(version)).plan().stream())
-            .toList();
-    PrintWriter out = spec.commandLine().getOut();
-    Terminal.table(
-        out,
-        List.of("MODEL", "#VERSION", "TARGET", "VARIANT", "ACTION", "WHY"),
-        Lists.transform(
-            jobs,
-            job ->
-                List.of(
-                    job.getSource().getModel(),
-                    job.getSource().getVersion(),
-                    job.getOrders(0).getTarget(),
-                    job.getVariant(),
-                    switch (job.getStatus()) {
-                      case OPEN -> "build";
-                      case UNCHANGED -> "keep";
-                      case SKIPPED -> "skip";
-                      default -> "fail";
-                    },
-                    job.getStatus() == Status.UNCHANGED
-                        ? "unchanged"
-                        : job.hasCause()
-                            ? job.getCause().getMessage()
-                            : job.getOrders(0).getReason())));
-    long open = jobs.stream().filter(job -> job.getStatus() == Status.OPEN).count();
-    out.println(
-        "\n" + open + " of " + jobs.size() + " artifacts would be built; nothing was written");
-    return jobs.stream().anyMatch(job -> job.getStatus() == Status.FAILED)
-        ? Main.MODELS_FAILED
-        : Main.OK;
-  }
-
   private int execute(Build build, Runner runner, List<ModelVersion> versions) {
     PrintWriter out = spec.commandLine().getOut();
     String run = build.request().getRun();
@@ -215,7 +149,7 @@ final class BuildCommand implements Callable<Integer> {
             .map(ModelVersion::settings)
             .mapToInt(s -> s.variants().size() * build.targets(s).size())
             .sum();
-    boolean live = Boolean.getBoolean(TERMINAL_PROPERTY) && !verbose;
+    boolean live = Boolean.getBoolean(TERMINAL_PROPERTY) && !program.verbose;
     try (ProgressDisplay progress =
         new ProgressDisplay(spec.commandLine().getErr(), live, artifacts)) {
       progress.start();

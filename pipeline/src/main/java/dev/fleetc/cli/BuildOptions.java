@@ -45,7 +45,11 @@ final class BuildOptions {
           "Names from `fleetc targets`, `host` or `all`. Default: host; on a cluster, name them.")
   private List<String> targets = List.of();
 
-  @Option(names = "--variants", paramLabel = "LIST", description = "Default: original,int8.")
+  @Option(
+      names = "--variants",
+      paramLabel = "LIST",
+      description =
+          "Of original, int8, int8-dynamic, int8-weights and int4-weights, or `all`. Default: original,int8.")
   private List<String> variants = List.of();
 
   @Option(
@@ -101,6 +105,12 @@ final class BuildOptions {
         Stream.of(destination, store)
             .noneMatch(other -> source.pathTo(other).equals(Optional.of(""))),
         "--output and --cache must not be the repository itself");
+    Stream.of(destination, store)
+        .forEach(
+            folder ->
+                require(
+                    !folder.isLocal() || !Files.isRegularFile(Path.of(folder.uri())),
+                    folder + " is a file; --output and --cache name folders"));
     require(
         run == null || OutputLayout.isRunName(run),
         "--run-id must be a folder's name of up to 80 characters, without / or a leading dot");

@@ -1,12 +1,11 @@
 package dev.fleetc.cli;
 
 import static java.util.stream.Collectors.joining;
-import static java.util.stream.Collectors.toCollection;
 
 import com.google.common.collect.Lists;
-import dev.fleetc.compiler.ir.Atom;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Graph;
+import dev.fleetc.compiler.ir.Measures;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.io.importer.Importers;
 import dev.fleetc.io.importer.Inspection;
@@ -24,11 +23,9 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
@@ -74,6 +71,9 @@ final class InspectCommand implements Callable<Integer> {
     }
     int status = Main.OK;
     for (ModelVersion version : versions) {
+      if (!version.equals(versions.get(0))) {
+        out.println();
+      }
       if (!show(repository, version)) {
         status = Main.MODELS_FAILED;
       }
@@ -133,18 +133,22 @@ final class InspectCommand implements Callable<Integer> {
     return inspection.problems().isEmpty();
   }
 
+  /** Where values decide a size, it counts at its limit, or as 1 if it is an input's element. */
   private static String work(Graph graph) {
-    List<Dim> terms = graph.withoutDeadCode().nodes().stream().map(Node::multiplyAdds).toList();
-    Set<Atom.Symbol> symbols =
-        terms.stream()
-            .flatMap(term -> term.symbols().stream())
-            .collect(toCollection(LinkedHashSet::new));
+    Measures measured = Measures.late(graph);
+    List<Dim> exact = graph.withoutDeadCode().nodes().stream().map(Node::multiplyAdds).toList();
+    List<Dim> terms = exact.stream().map(measured::most).toList();
     Map<String, Dim> sizes =
         SyntheticInputs.typicalSizes(Lists.transform(graph.parameters(), Node::type));
     String where =
-        symbols.stream().map(s -> s + " = " + sizes.get(s.name())).collect(joining(", "));
-    return Units.count(terms.stream().mapToLong(term -> term.evaluate(sizes)).sum())
-        + (symbols.isEmpty() ? "" : " where " + where);
+        terms.stream()
+            .flatMap(term -> term.symbols().stream())
+            .distinct()
+            .map(s -> s + " = " + sizes.getOrDefault(s.name(), Dim.ONE))
+            .collect(joining(", "));
+    return (terms.equals(exact) ? "" : "at most ")
+        + Units.count(terms.stream().mapToLong(term -> term.substitute(sizes).estimate(1)).sum())
+        + (where.isEmpty() ? "" : " where " + where);
   }
 
   private void print(String line) {

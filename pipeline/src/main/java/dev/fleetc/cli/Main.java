@@ -5,13 +5,18 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import com.google.common.base.Throwables;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.toolchain.CompilerIdentity;
+import dev.fleetc.io.settings.Names;
 import dev.fleetc.io.store.StoreException;
 import java.io.PrintWriter;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.stream.Stream;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
 
 /** The {@code fleetc} program. */
 @Command(
@@ -36,6 +41,12 @@ public final class Main {
   static final int USAGE = 2;
   static final int RUN_FAILED = 3;
 
+  @Option(
+      names = Logging.VERBOSE,
+      scope = CommandLine.ScopeType.INHERIT,
+      description = "Shows the runner's log, and stack traces.")
+  boolean verbose;
+
   private Main() {}
 
   public static void main(String[] arguments) {
@@ -56,7 +67,7 @@ public final class Main {
           .setExpandAtFiles(false)
           .setParameterExceptionHandler((fault, unused) -> refuse(fault))
           .setExecutionExceptionHandler((fault, command, unused) -> fail(fault, err))
-          .execute(arguments);
+          .execute(Stream.of(arguments).map(Main::withHome).toArray(String[]::new));
     } catch (Error fault) {
       // Java's own status would be 1, which says that the other models were published.
       return fail(fault, err);
@@ -66,10 +77,31 @@ public final class Main {
     }
   }
 
+  /** A shell leaves the tilde of {@code --output=~/out} alone, which would name a folder `~`. */
+  private static String withHome(String argument) {
+    String home = Objects.toString(System.getenv("HOME"), System.getProperty("user.home"));
+    return argument.replaceFirst("^(--[\\w-]+=)~(?=/|$)", "$1" + Matcher.quoteReplacement(home));
+  }
+
+  private static String complaint(CommandLine.ParameterException fault) {
+    Set<String> commands = fault.getCommandLine().getSubcommands().keySet();
+    if (fault instanceof CommandLine.UnmatchedArgumentException unmatched
+        && !unmatched.isUnknownOption()
+        && !commands.isEmpty()) {
+      String typed = unmatched.getUnmatched().get(0);
+      return "unknown command `"
+          + typed
+          + "`; the nearest is `"
+          + Names.nearest(typed, commands)
+          + "`";
+    }
+    return fault.getMessage();
+  }
+
   private static int refuse(CommandLine.ParameterException fault) {
     CommandLine command = fault.getCommandLine();
     PrintWriter err = command.getErr();
-    err.println("fleetc: " + Terminal.printable(fault.getMessage()));
+    err.println("fleetc: " + Terminal.printable(complaint(fault)));
     if (command.getParent() == null) {
       command.usage(err);
     } else {

@@ -30,7 +30,7 @@ import picocli.CommandLine.Spec;
     name = "run",
     description = "Calls an artifact on the arrays of a file, and saves its outputs.",
     footer =
-        "%nWhere the input holds several calls, each output gets a first axis that counts them.")
+        "%nWhere the input holds several calls, each output gets a first axis that counts them. One whose sizes differ between them is saved call by call, as NAME.0, NAME.1 and so on.")
 final class RunCommand implements Callable<Integer> {
   @Spec private CommandSpec spec;
   @Mixin private ArtifactOptions artifact;
@@ -57,17 +57,23 @@ final class RunCommand implements Callable<Integer> {
     artifact.require(
         !Files.exists(output) || !Files.exists(input) || !Files.isSameFile(input, output),
         "--output would overwrite --input");
+    artifact.require(
+        !output.toString().matches("(?is).*\\.npy"),
+        "--output gets the arrays by name, so it must be a .npz file");
     Map<String, Tensor> arrays = new LinkedHashMap<>();
     try (NativeModel model = artifact.open();
         SampleFile samples = artifact.samples(model, input)) {
       List<List<Tensor>> calls = new ArrayList<>();
+      int signature = artifact.signature(model);
       samples.read(
-          0, samples.count(), call -> calls.add(model.run(0, call.inputs(), artifact.threads())));
-      List<Description.Port> ports = model.description().main().outputs();
+          0,
+          samples.count(),
+          call -> calls.add(model.run(signature, call.inputs(), artifact.threads())));
+      List<Description.Port> ports = artifact.entry(model).outputs();
       for (int i = 0; i < ports.size(); i++) {
         int index = i;
-        arrays.put(
-            ports.get(i).name(), stack(Lists.transform(calls, outputs -> outputs.get(index))));
+        arrays.putAll(
+            named(ports.get(i).name(), Lists.transform(calls, outputs -> outputs.get(index))));
       }
     }
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
@@ -80,6 +86,16 @@ final class RunCommand implements Callable<Integer> {
             .map(e -> List.of(e.getKey(), e.getValue().type().toString()))
             .toList());
     return Main.OK;
+  }
+
+  /** Sizes that values decide, such as a number of boxes, may differ from call to call. */
+  private static Map<String, Tensor> named(String name, List<Tensor> pieces) {
+    if (pieces.stream().map(Tensor::type).distinct().count() == 1) {
+      return Map.of(name, stack(pieces));
+    }
+    Map<String, Tensor> arrays = new LinkedHashMap<>();
+    pieces.forEach(piece -> arrays.put(name + "." + arrays.size(), piece));
+    return arrays;
   }
 
   private static Tensor stack(List<Tensor> pieces) {

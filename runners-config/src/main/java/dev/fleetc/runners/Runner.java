@@ -34,6 +34,12 @@ public record Runner(PipelineOptions options, boolean isCluster) {
               throw new IllegalArgumentException(
                   "--runner must be DirectRunner or FlinkRunner in this release, not " + name);
             });
+    for (String given : arguments) {
+      if (given.matches("--(targetP|p)arallelism\\b.*")
+          && !given.matches(".*=[1-9]\\d{0,4}|--parallelism=-1")) {
+        throw new IllegalArgumentException(given + ": give a whole number from 1 to 99999");
+      }
+    }
     PipelineOptions options =
         PipelineOptionsFactory.fromArgs(arguments.toArray(String[]::new)).withValidation().create();
     Predicate<String> unset =
@@ -48,7 +54,9 @@ public record Runner(PipelineOptions options, boolean isCluster) {
       direct.setEnforceEncodability(false);
       direct.setEnforceImmutability(false);
       if (unset.test("targetParallelism")) {
-        direct.setTargetParallelism(processors);
+        // Flink's name for it would otherwise be taken, and ignored.
+        int parallelism = options.as(FlinkPipelineOptions.class).getParallelism();
+        direct.setTargetParallelism(parallelism > 0 ? parallelism : processors);
       }
       return new Runner(options, false);
     }

@@ -34,9 +34,11 @@ public final class Importers {
 
   private Importers() {}
 
-  /** Whether an importer reads files of this name, in any letter case. */
-  public static boolean reads(String fileName) {
-    return importerFor(fileName).isPresent();
+  /** Refuses a file by its name, in any letter case, if no importer reads such files. */
+  public static void checkFormat(String fileName) {
+    if (importerFor(fileName).isEmpty()) {
+      throw unknownFormat();
+    }
   }
 
   /** The model, which may hold dead code. A failure names the file and its problems. */

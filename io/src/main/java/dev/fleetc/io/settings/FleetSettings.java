@@ -10,7 +10,7 @@ import java.util.Optional;
 public final class FleetSettings {
   public static final FleetSettings NONE = new FleetSettings("", new byte[0], Layer.EMPTY);
 
-  private record Rule(Glob models, Layer layer) {}
+  private record Rule(String text, Glob models, Layer layer) {}
 
   private final List<Rule> rules = new ArrayList<>();
   private final Layer flags;
@@ -20,17 +20,32 @@ public final class FleetSettings {
   public FleetSettings(String file, byte[] yaml, Layer flags) {
     this.flags = flags;
     Map<String, YamlValue> sections =
-        YamlValue.parse(file, yaml)
-            .map(root -> root.fields(List.of("defaults", "models")))
-            .orElse(Map.of());
+        YamlValue.parse(file, yaml).map(FleetSettings::sections).orElse(Map.of());
     this.defaults =
         Optional.ofNullable(sections.get("defaults")).map(Layer::of).orElse(Layer.EMPTY);
     if (sections.containsKey("models")) {
       Maps.filterValues(sections.get("models").entries(), YamlValue::isGiven)
           .forEach(
               (glob, value) ->
-                  rules.add(new Rule(value.check(() -> new Glob(glob)), Layer.of(value))));
+                  rules.add(new Rule(glob, value.check(() -> new Glob(glob)), Layer.of(value))));
     }
+  }
+
+  private static Map<String, YamlValue> sections(YamlValue root) {
+    root.entries()
+        .forEach(
+            (key, value) -> {
+              if (Layer.isKey(key)) {
+                throw value.error(
+                    "unknown key `" + key + "`; in the fleet's file it belongs under `defaults`");
+              }
+            });
+    return root.fields(List.of("defaults", "models"));
+  }
+
+  /** The globs under {@code models}, in their order. */
+  public List<String> globs() {
+    return rules.stream().map(Rule::text).toList();
   }
 
   /** The settings of a model that nothing singles out. */

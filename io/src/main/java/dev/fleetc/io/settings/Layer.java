@@ -71,6 +71,10 @@ public record Layer(Map<String, Object> values) {
                 Map.of("targets", targets, "variants", variants), list -> !list.isEmpty())));
   }
 
+  static boolean isKey(String key) {
+    return KEYS.containsKey(key) || key.equals(QUANTIZATION);
+  }
+
   static Layer of(YamlValue mapping) {
     // A key of the quantizer's at the top gets better advice than its nearest neighbour there.
     mapping

@@ -31,10 +31,11 @@ public final class Names {
             () ->
                 ModelException.of(
                     ErrorCode.INVALID_SETTINGS,
-                    "unknown %s `%s`; the nearest is `%s`",
+                    "unknown %s `%s`; the nearest is `%s` (of %s)",
                     kind,
                     typed,
-                    nearest(typed, known)));
+                    nearest(typed, known),
+                    String.join(", ", known)));
   }
 
   public static String nearest(String typed, Collection<String> known) {
@@ -57,25 +58,27 @@ public final class Names {
 
   /** Checks target names, and expands {@code all}. */
   public static List<String> targets(List<String> typed) {
-    List<String> real = Targets.all().stream().map(Target::name).toList();
-    List<String> known = Stream.concat(real.stream(), Stream.of(HOST, ALL)).toList();
-    return chooseAll("target", typed, known).stream()
-        .flatMap(name -> name.equals(ALL) ? real.stream() : Stream.of(name))
-        .distinct()
-        .toList();
+    return chooseAll("target", typed, Targets.all().stream().map(Target::name).toList(), HOST, ALL);
   }
 
+  /** Checks variant names, and expands {@code all}. */
   public static List<String> variants(List<String> typed) {
-    return chooseAll("variant", typed, Variant.names());
+    return chooseAll("variant", typed, Variant.names(), ALL);
   }
 
-  private static List<String> chooseAll(String kind, List<String> typed, List<String> known) {
+  private static List<String> chooseAll(
+      String kind, List<String> typed, List<String> real, String... aliases) {
+    List<String> known = Stream.concat(real.stream(), Stream.of(aliases)).toList();
     List<String> words =
         Splitter.on(',').trimResults().omitEmptyStrings().splitToList(String.join(",", typed));
     if (words.isEmpty()) {
       throw ModelException.of(ErrorCode.INVALID_SETTINGS, "the list of %ss is empty", kind);
     }
-    return words.stream().map(word -> choose(kind, word, known)).distinct().toList();
+    return words.stream()
+        .map(word -> choose(kind, word, known))
+        .flatMap(name -> name.equals(ALL) ? real.stream() : Stream.of(name))
+        .distinct()
+        .toList();
   }
 
   private static String plain(String word) {

@@ -89,10 +89,7 @@ public final class Planner {
       return Jobs.skipped(job, "its settings say `skip: true`");
     }
     version.check();
-    if (!Importers.reads(version.file())) {
-      throw ModelException.of(
-          ErrorCode.UNSUPPORTED, "this release has no importer for this format");
-    }
+    Importers.checkFormat(version.file());
     if (target.equals(Names.HOST)) {
       throw ModelException.of(
           ErrorCode.INVALID_SETTINGS, "the target `host` means nothing on a cluster; name one");

@@ -1,0 +1,50 @@
+package dev.fleetc.cli;
+
+import com.google.common.collect.Lists;
+import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.transforms.records.Job;
+import dev.fleetc.transforms.records.Status;
+import dev.fleetc.transforms.steps.Build;
+import dev.fleetc.transforms.steps.Jobs;
+import dev.fleetc.transforms.steps.Planner;
+import java.io.PrintWriter;
+import java.util.List;
+
+/** Says what a build would do with each artifact, and why. */
+final class DryRun {
+  private DryRun() {}
+
+  /** Returns the exit status. */
+  static int explain(Build build, List<ModelVersion> versions, PrintWriter out) {
+    List<Job> jobs =
+        versions.stream()
+            .flatMap(version -> new Planner(build, Jobs.source(version)).plan().stream())
+            .toList();
+    Terminal.table(
+        out,
+        List.of("MODEL", "#VERSION", "TARGET", "VARIANT", "ACTION", "WHY"),
+        Lists.transform(jobs, DryRun::cells));
+    long open = jobs.stream().filter(job -> job.getStatus() == Status.OPEN).count();
+    out.println(
+        "\n" + open + " of " + jobs.size() + " artifacts would be built; nothing was written");
+    return jobs.stream().anyMatch(job -> job.getStatus() == Status.FAILED)
+        ? Main.MODELS_FAILED
+        : Main.OK;
+  }
+
+  private static List<String> cells(Job job) {
+    String why = job.hasCause() ? job.getCause().getMessage() : job.getOrders(0).getReason();
+    return List.of(
+        job.getSource().getModel(),
+        job.getSource().getVersion(),
+        job.getOrders(0).getTarget(),
+        job.getVariant(),
+        switch (job.getStatus()) {
+          case OPEN -> "build";
+          case UNCHANGED -> "keep";
+          case SKIPPED -> "skip";
+          default -> "fail";
+        },
+        job.getStatus() == Status.UNCHANGED ? "unchanged" : why);
+  }
+}
