@@ -69,10 +69,14 @@ class ArtifactCommandsTest {
     Path input =
         Files.write(
             folder.resolve("twos.npz"),
-            Models.npz("x", Tensor.ofLongs(Type.of(DType.F32, 3), i -> 2)));
+            Models.npz("x0", Tensor.ofLongs(Type.of(DType.F32, 3), i -> 2)));
     Path output = folder.resolve("peek.npz");
     Location library = artifact("shared_state");
-    Fleet.fleetc("run", library, "--signature", "peek", "--input", input, "--output", output);
+    assertThat(
+            Fleet.fleetc(
+                    "run", library, "--signature", "peek", "--input", input, "--output", output)
+                .err())
+        .isEmpty();
     Fleet.Result wrong = Fleet.fleetc("bench", library, "--signature", "peak");
 
     assertThat(Npz.read(output))
