@@ -4,9 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.interpret.Interpreter;
+import dev.fleetc.io.OperationTables;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -48,13 +47,6 @@ class OperationsTest extends OnnxTest {
 
   @Test
   void theDocsListEveryOperation() throws IOException {
-    StringBuilder table = new StringBuilder("| Family | Operations |\n| --- | --- |\n");
-    Operations.byFamily()
-        .forEach(
-            (family, names) ->
-                table.append("| " + family + " | " + String.join(", ", names) + " |\n"));
-    assertThat(Files.readString(Path.of("../docs/onnx.md")))
-        .withFailMessage("docs/onnx.md must hold this table:%n%n%s", table)
-        .contains(table + "\n");
+    OperationTables.assertInDocs("onnx.md", Operations.byFamily());
   }
 }

@@ -16,6 +16,7 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.pass.Passes;
+import dev.fleetc.io.OperationTables;
 import dev.fleetc.io.importer.Overrides;
 import dev.fleetc.io.samples.Npz;
 import java.io.IOException;
@@ -141,14 +142,8 @@ class ExportsTest {
 
   @Test
   void theDocsListEveryOperation() throws IOException {
-    StringBuilder table = new StringBuilder("| Family | Operations |\n| --- | --- |\n");
-    Operations.byFamily()
-        .forEach(
-            (family, names) ->
-                table.append("| " + family + " | `" + String.join("` `", names) + "` |\n"));
-    assertThat(Files.readString(Path.of("../docs/stablehlo.md")))
-        .withFailMessage("docs/stablehlo.md must hold this table:%n%n%s", table)
-        .contains(table + "\n");
+    OperationTables.assertInDocs(
+        "stablehlo.md", Operations.byFamily(), names -> "`" + String.join("` `", names) + "`");
   }
 
   private static List<String> modules(String pattern) {

@@ -13,8 +13,8 @@ import dev.fleetc.compiler.link.ObjectCache;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.pass.Passes;
 import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.io.OperationTables;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
@@ -102,14 +102,7 @@ class ModelsTest {
 
   @Test
   void theDocsListEveryOperation() throws IOException {
-    StringBuilder table = new StringBuilder("| Family | Operations |\n| --- | --- |\n");
-    Operations.byFamily()
-        .forEach(
-            (family, names) ->
-                table.append("| " + family + " | " + String.join(", ", names) + " |\n"));
-    assertThat(Files.readString(Path.of("../docs/tensorflow.md")))
-        .withFailMessage("docs/tensorflow.md must hold this table:%n%n%s", table)
-        .contains(table + "\n");
+    OperationTables.assertInDocs("tensorflow.md", Operations.byFamily());
   }
 
   private static String name(Path folder) {

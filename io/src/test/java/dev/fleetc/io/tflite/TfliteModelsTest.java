@@ -22,12 +22,12 @@ import dev.fleetc.compiler.link.ObjectCache;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.pass.Passes;
 import dev.fleetc.compiler.target.Targets;
+import dev.fleetc.io.OperationTables;
 import dev.fleetc.io.importer.Importers;
 import dev.fleetc.io.importer.ModelSource;
 import dev.fleetc.io.importer.Overrides;
 import dev.fleetc.io.tensorflow.Fixtures;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -181,14 +181,7 @@ class TfliteModelsTest {
 
   @Test
   void theDocsListEveryOperation() throws IOException {
-    StringBuilder table = new StringBuilder("| Family | Operations |\n| --- | --- |\n");
-    Operations.byFamily()
-        .forEach(
-            (family, names) ->
-                table.append("| " + family + " | " + String.join(", ", names) + " |\n"));
-    assertThat(Files.readString(Path.of("../docs/tflite.md")))
-        .withFailMessage("docs/tflite.md must hold this table:%n%n%s", table)
-        .contains(table + "\n");
+    OperationTables.assertInDocs("tflite.md", Operations.byFamily());
   }
 
   /** TFLite rescales in fixed point, and so may give the neighbouring integer. */
