@@ -113,7 +113,7 @@ final class BuildOptions {
                     folder + " is a file; --output and --cache name folders"));
     require(
         run == null || OutputLayout.isRunName(run),
-        "--run-id must be a folder's name of up to 80 characters, without / or a leading dot");
+        "--run-id must be a folder's name of up to 80 characters, without / or a leading dot, and not latest.json");
     BuildRequest.Builder request =
         BuildRequest.newBuilder()
             .setRepository(source.uri())

@@ -2,8 +2,11 @@ package dev.fleetc.io.importer;
 
 import com.google.common.collect.ImmutableMap;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.io.settings.Names;
+import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Collectors;
 
 /**
  * The {@code inputs}, {@code outputs} and {@code tags} settings.
@@ -24,5 +27,12 @@ public record Overrides(Map<String, List<Dim>> inputs, List<String> outputs, Lis
 
   public Overrides(Map<String, List<Dim>> inputs, List<String> outputs) {
     this(inputs, outputs, List.of());
+  }
+
+  /** What to add to the complaint about a name that is none of the known ones. */
+  public static String hint(String name, Collection<String> known) {
+    return Names.nearest(name, known, 1).stream()
+        .map(nearest -> "; the nearest is '" + nearest + "'")
+        .collect(Collectors.joining());
   }
 }

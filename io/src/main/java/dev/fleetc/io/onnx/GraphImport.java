@@ -151,7 +151,11 @@ final class GraphImport {
         failed.add(name);
         problems.add(
             "`" + (overrides.inputs().containsKey(name) ? "inputs" : "outputs") + "`",
-            ModelException.of(INVALID_SETTINGS, "the model has no tensor '%s'", name));
+            ModelException.of(
+                INVALID_SETTINGS,
+                "the model has no tensor '%s'%s",
+                name,
+                Overrides.hint(name, tensorNames())));
       } else if (!own.contains(name) && !used.contains(name)) {
         problems.add(
             "`inputs`", ModelException.of(INVALID_SETTINGS, "no output depends on '%s'", name));
@@ -278,5 +282,12 @@ final class GraphImport {
                         .map(node -> node.type() + encoding(node).suffix())
                         .orElseGet(() -> inputs.describe(name))))
         .toList();
+  }
+
+  private List<String> tensorNames() {
+    List<String> names = new ArrayList<>(OnnxFile.names(file.graph().getInputList()));
+    file.graph().getNodeList().forEach(node -> names.addAll(node.getOutputList()));
+
+    return names;
   }
 }

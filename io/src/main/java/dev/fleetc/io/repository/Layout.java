@@ -2,6 +2,8 @@ package dev.fleetc.io.repository;
 
 import static java.util.stream.Collectors.toSet;
 
+import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.output.QuantizationFile;
 import java.math.BigInteger;
 import java.util.ArrayList;
 import java.util.List;
@@ -143,7 +145,11 @@ final class Layout {
   }
 
   private static List<String> plainModelFiles(Folder folder) {
-    List<String> companions = folder.filesLike(COMPANION);
+    List<String> companions = new ArrayList<>(folder.filesLike(COMPANION));
+    // An int8 artifact of an earlier build, whose output lies in the repository.
+    if (folder.files().contains(OutputLayout.MANIFEST)) {
+      companions.add(folder.pathOf(QuantizationFile.RANGES));
+    }
     return folder.filesLike(MODEL_FILE).stream().filter(f -> !companions.contains(f)).toList();
   }
 }

@@ -1,6 +1,5 @@
 package dev.fleetc.io.repository;
 
-import com.google.common.io.CharStreams;
 import com.google.protobuf.TextFormat;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
@@ -9,7 +8,7 @@ import dev.fleetc.io.output.OutputLayout;
 import dev.fleetc.io.repository.proto.TritonModel;
 import dev.fleetc.io.settings.Layer;
 import dev.fleetc.io.settings.Settings;
-import java.io.ByteArrayInputStream;
+import dev.fleetc.io.settings.TypedText;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -21,7 +20,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.regex.Pattern;
-import org.yaml.snakeyaml.reader.UnicodeReader;
 
 /** What a Triton config.pbtxt says about which files to build, and where to cut them. */
 record TritonConfig(String file, TritonModel fields) {
@@ -37,10 +35,7 @@ record TritonConfig(String file, TritonModel fields) {
       TextFormat.Parser.newBuilder()
           .setAllowUnknownFields(true)
           .build()
-          .merge(
-              withoutFieldSeparators(
-                  CharStreams.toString(new UnicodeReader(new ByteArrayInputStream(text)))),
-              fields);
+          .merge(withoutFieldSeparators(TypedText.of(text)), fields);
     } catch (IOException e) {
       throw new ModelException(ErrorCode.INVALID_SETTINGS, file + ":" + e.getMessage(), e);
     }

@@ -7,12 +7,10 @@ import dev.fleetc.compiler.quantize.Policy;
 import dev.fleetc.compiler.quantize.calibrate.Range;
 import dev.fleetc.io.settings.proto.RangeEntry;
 import dev.fleetc.io.settings.proto.RangeList;
-import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.util.List;
 import java.util.regex.Pattern;
 import java.util.regex.PatternSyntaxException;
-import org.yaml.snakeyaml.reader.UnicodeReader;
 
 /** Ranges of tensors, in the text format of TFLite's QuantizationInfo. */
 public final class RangesFile {
@@ -21,7 +19,7 @@ public final class RangesFile {
   public static List<Policy.KnownRange> parse(String file, byte[] text) {
     RangeList.Builder list = RangeList.newBuilder();
     try {
-      TextFormat.merge(new UnicodeReader(new ByteArrayInputStream(text)), list);
+      TextFormat.merge(TypedText.of(text), list);
       return list.getEntriesList().stream().map(RangesFile::entry).toList();
     } catch (IOException e) {
       throw new ModelException(ErrorCode.INVALID_SETTINGS, file + ":" + e.getMessage(), e);

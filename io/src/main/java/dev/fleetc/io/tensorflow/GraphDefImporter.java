@@ -89,9 +89,10 @@ public final class GraphDefImporter implements ModelImporter {
       if (!graph.has(Port.parse(name).node()) || Port.parse(name).isControl()) {
         throw ModelException.of(
             INVALID_SETTINGS,
-            "`%s`: the graph has no tensor '%s'",
+            "`%s`: the graph has no tensor '%s'%s",
             overrides.inputs().containsKey(name) ? "inputs" : "outputs",
-            name);
+            name,
+            Overrides.hint(name, graph.nodes().stream().map(node -> node.getName()).toList()));
       }
     }
     List<String> outputs = overrides.outputs().isEmpty() ? sinks(graph) : overrides.outputs();

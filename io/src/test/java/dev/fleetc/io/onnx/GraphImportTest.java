@@ -82,7 +82,10 @@ class GraphImportTest extends OnnxTest {
   void refusesSettingsThatDoNotFit() {
     byte[] bytes = OnnxModel.of(TWO_INPUTS).bytes();
     assertRefused(
-        bytes, inputs("z", Dim.ONE), INVALID_SETTINGS, "`inputs`: the model has no tensor 'z'");
+        bytes,
+        inputs("z", Dim.ONE),
+        INVALID_SETTINGS,
+        "`inputs`: the model has no tensor 'z'; the nearest is 'a'");
     assertRefused(bytes, inputs("a", Dim.ONE), INVALID_SETTINGS, "sizes [1], but it is f32[n, 3]");
     assertRefused(bytes, new Overrides(Map.of(), List.of("z")), INVALID_SETTINGS, "`outputs`: the");
     Overrides idle = new Overrides(Map.of("c", Dim.list(2, 3)), List.of("e"));

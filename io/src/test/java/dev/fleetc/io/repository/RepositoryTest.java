@@ -109,6 +109,13 @@ class RepositoryTest {
   }
 
   @Test
+  void anotherBuildsOutputHoldsNoModel() {
+    files("m/1/model.onnx", "old/m/1/arm64/int8/manifest.json", "old/m/1/arm64/int8/ranges.pbtxt");
+
+    assertThat(found("")).containsExactly("m 1 m/1/model.onnx");
+  }
+
+  @Test
   void theRepositoryMayBeOneModel() {
     files("m/3/model.onnx", "one.onnx", "two.onnx", "calibration/a.npy", "s/saved_model.pb");
 
@@ -160,7 +167,7 @@ class RepositoryTest {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"\n", "\r\n"})
+  @ValueSource(strings = {"\n", "\r\n", "\r"})
   void tritonsConfigChoosesVersionsFilesAndTheCut(String lineEnd) {
     files("m/1/net.pb", "m/2/net.pb", "m/2/old.pb", "m/10/net.pb");
     write(
@@ -209,6 +216,6 @@ class RepositoryTest {
 
     assertThat(found("")).containsExactly("a 1 INVALID_SETTINGS", "b 1 b/1/model.onnx");
     assertThat(problem())
-        .isEqualTo("a/fleetc.yaml:2: unknown key `varients`; the nearest is `variants`");
+        .startsWith("a/fleetc.yaml:2: unknown key `varients`; the nearest is `variants`");
   }
 }

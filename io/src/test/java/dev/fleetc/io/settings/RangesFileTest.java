@@ -38,6 +38,7 @@ class RangesFileTest {
 
     assertThat(parse(TEXT)).isEqualTo(expected);
     assertThat(parse("\uFEFF" + TEXT.replace("\n", "\r\n"))).isEqualTo(expected);
+    assertThat(parse(TEXT.replace("\n", "\r"))).isEqualTo(expected);
     assertThat(parse(RangesFile.print(expected.subList(0, 1)))).containsExactly(expected.get(0));
   }
 

@@ -73,8 +73,9 @@ class FrozenGraphsTest {
   void aCutMustNameATensor() throws IOException {
     assertThat(
             Graphs.refusal(
-                Graphs.inspect(folder, SPEECH, new Overrides(Map.of(), List.of("scores")))))
-        .isEqualTo("INVALID_SETTINGS `outputs`: the graph has no tensor 'scores'");
+                Graphs.inspect(folder, SPEECH, new Overrides(Map.of(), List.of("Hiden")))))
+        .isEqualTo(
+            "INVALID_SETTINGS `outputs`: the graph has no tensor 'Hiden'; the nearest is 'hidden'");
   }
 
   @Test
