@@ -67,7 +67,7 @@ class BadModelsTest {
             .put("upward", "INVALID_MODEL upward/1/model.onnx: .*w.bin.*")
             .put("absolute", "INVALID_MODEL absolute/1/model.onnx: .*w.bin.*")
             .put("linked", "INVALID_MODEL linked/1/model.onnx: .*link.*")
-            .put("typo", "INVALID_SETTINGS typo/fleetc.yaml:1: .*nearest is `targets`")
+            .put("typo", "INVALID_SETTINGS typo/fleetc.yaml:1: .*nearest is `targets`.*")
             .put("sideways", "INVALID_SAMPLES sideways/calibration/a.npz: .*4, 32.*32, 4.*")
             .buildOrThrow();
     assertThat(fleet.failures()).containsOnlyKeys(expected.keySet());
