@@ -1,0 +1,174 @@
+#!/usr/bin/env python3
+"""Measures a build's quantized variants beside what ONNX Runtime's quantizer makes of each model.
+
+Needs numpy, onnx, onnxruntime and sympy, and examples/python on PYTHONPATH.
+"""
+
+import argparse
+import json
+import logging
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+import fleetc
+import numpy as np
+import onnx
+import onnxruntime
+from document import write_table
+from onnxruntime import quantization
+
+Call = dict[str, fleetc.Array]
+Run = Callable[[Call], Call]
+VARIANTS = ["int8", "int8-dynamic", "int8-weights", "int4-weights"]
+FIRST_PER_CHANNEL_OPSET = 13
+# As in the gate: an output that stays under this has no signal to keep.
+QUIET = 0.01
+
+
+def read_calls(file: Path) -> list[Call]:
+    calls: dict[int, Call] = defaultdict(dict)
+    with np.load(file) as arrays:
+        for key in arrays:
+            number, role, name = key.split("/", 2)
+            if role == "in":
+                calls[int(number)][name] = arrays[key]
+    return [calls[number] for number in sorted(calls)]
+
+
+def worst_decibels(original: Run, variant: Run, calls: list[Call]) -> float:
+    wanted, found = ([run(call) for call in calls] for run in (original, variant))
+    figures: dict[bool, list[float]] = defaultdict(list)
+    for name in wanted[0]:
+        a, b = (np.concatenate([y[name].ravel() for y in ys]) for ys in (wanted, found))
+        if a.dtype.kind == "f" and a.any():
+            signal, noise = (np.square(x, dtype=np.float64).sum() for x in (a, a - b))
+            figures[bool(np.abs(a).max() >= QUIET)].append(10 * np.log10(signal / (noise + 1e-30)))
+    return min(figures[True] or figures[False])
+
+
+def artifact(folder: Path, variant: str) -> tuple[Run, fleetc.Model]:
+    """Calls of the result share one state."""
+    model = fleetc.load(folder, variant)
+    state = model.new_state()
+    names = [port["name"] for port in model.manifest["signatures"][0]["inputs"]]
+
+    def run(call: Call) -> Call:
+        named = {names[int(k[1:])] if k.startswith("#") else k: x for k, x in call.items()}
+        return model.run(named, state=state)
+
+    return run, model
+
+
+def our_cell(folder: Path, variant: str, calls: list[Call]) -> str:
+    (original, plain), (run, model) = artifact(folder, "original"), artifact(folder, variant)
+    kind = "quantized" if variant.endswith("weights") else "integer"
+    if not model.manifest["quantized_mac_fraction"]:
+        return "stays float"
+    share = model.manifest[f"{kind}_mac_fraction"]
+    size = model.manifest["library_bytes"] / plain.manifest["library_bytes"]
+    return f"{worst_decibels(original, run, calls):.1f} dB, {share:.0%}, ×{size:.2f}"
+
+
+def session(file: Path) -> Run:
+    loaded = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    names = [output.name for output in loaded.get_outputs()]
+    return lambda call: dict(zip(names, loaded.run(None, call), strict=True))
+
+
+class Samples:
+    """A model's stacks of calibration samples, as the quantizer asks for them."""
+
+    def __init__(self, folder: Path) -> None:
+        self.calls = self.read(folder)
+
+    @staticmethod
+    def read(folder: Path) -> Iterator[Call]:
+        for file in sorted(folder.glob("*.npz")):
+            stacks = dict(np.load(file))
+            for index in range(min(map(len, stacks.values()))):
+                yield {name: np.asarray(stack[index]) for name, stack in stacks.items()}
+
+    def get_next(self) -> Call | None:
+        return next(self.calls, None)
+
+
+def prepare(source: Path, file: Path) -> None:
+    model = onnx.load(source)
+    if max(o.version for o in model.opset_import if not o.domain) < FIRST_PER_CHANNEL_OPSET:
+        model = onnx.version_converter.convert_version(model, FIRST_PER_CHANNEL_OPSET)
+    # Old exporters list the weights among the inputs, which would keep them float.
+    stored = {tensor.name for tensor in model.graph.initializer}
+    inputs = [value for value in model.graph.input if value.name not in stored]
+    del model.graph.input[:]
+    model.graph.input.extend(inputs)
+    model.ir_version = max(model.ir_version, 7)
+    quantization.quant_pre_process(model, file, skip_symbolic_shape=True)
+
+
+def peer_cell(source: Path, static: bool, calls: list[Call]) -> str:
+    with tempfile.TemporaryDirectory() as scratch:
+        plain, quantized = Path(scratch, "plain.onnx"), Path(scratch, "quantized.onnx")
+        try:
+            prepare(source, plain)
+            if static:
+                samples = Samples(source.parent.parent / "calibration")
+                unsigned = quantization.QuantType.QUInt8
+                quantization.quantize_static(
+                    plain, quantized, samples, per_channel=True, activation_type=unsigned
+                )
+            else:
+                products = ["MatMul", "Gemm", "LSTM"]
+                quantization.quantize_dynamic(plain, quantized, products, per_channel=True)
+            decibels = worst_decibels(session(source), session(quantized), calls)
+        except Exception as error:
+            print(f"{source}: {error!r}")
+            return "fails"
+        size = quantized.stat().st_size / source.stat().st_size
+        return "stays float" if decibels > 80 else f"{decibels:.1f} dB, ×{size:.2f}"
+
+
+def row(folder: Path, cases: Path, sources: list[Path]) -> list[str] | None:
+    built = {a["variant"] for a in json.loads((folder / "current.json").read_text())["artifacts"]}
+    if "int8" not in built:
+        return None
+    calls = read_calls(cases)
+    ours = [our_cell(folder, v, calls) if v in built else "" for v in VARIANTS]
+    peer = [peer_cell(sources[0], static, calls) if sources else "" for static in (True, False)]
+    return [folder.name, ours[0], peer[0], ours[1], peer[1], *ours[2:]]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("output", type=Path, help="a build with all variants")
+    parser.add_argument("sets", type=Path, nargs="+", help="folders with models/ and expected/")
+    arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
+    onnxruntime.set_default_logger_severity(4)
+    rows = [
+        row(current.parent, cases, list(folder.glob(f"models/**/{cases.stem}/*/model.onnx")))
+        for folder in arguments.sets
+        for cases in folder.glob("expected/**/*.npz")
+        for current in arguments.output.glob(f"**/{cases.stem}/current.json")
+    ]
+    header = [f"`{variant}`" for variant in VARIANTS]
+    write_table(
+        "accuracy",
+        [
+            "model",
+            header[0],
+            "ONNX Runtime, static",
+            header[1],
+            "ONNX Runtime, dynamic",
+            *header[2:],
+        ],
+        sorted(filter(None, rows)),
+    )
+
+
+if __name__ == "__main__":
+    main()
