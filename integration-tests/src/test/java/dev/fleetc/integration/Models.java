@@ -4,6 +4,7 @@ import com.google.protobuf.ByteString;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.io.onnx.proto.AttributeProto;
 import dev.fleetc.io.onnx.proto.GraphProto;
 import dev.fleetc.io.onnx.proto.KeyValue;
 import dev.fleetc.io.onnx.proto.ModelProto;
@@ -47,6 +48,23 @@ final class Models {
 
   static byte[] denseDeclaringHugeWeights() {
     return dense(weights().clearDims().addDims(1L << 30).addDims(1L << 30));
+  }
+
+  /** y = x x', with x rounded to bytes first. */
+  static byte[] quantized() {
+    ByteString scale = ByteString.copyFrom(Tensor.scalar(DType.F32, 0.01).bytes());
+    return model(
+        GraphProto.newBuilder()
+            .addInitializer(weights().clearDims().setRawData(scale))
+            .addNode(node("round", "QuantizeLinear", "bytes", "x", "w"))
+            .addNode(node("read", "DequantizeLinear", "real", "bytes", "w"))
+            .addNode(
+                node("product", "Einsum", "y", "real", "real")
+                    .addAttribute(
+                        AttributeProto.newBuilder()
+                            .setName("equation")
+                            .setType(3)
+                            .setS(ByteString.copyFromUtf8("bik,bjk->bij")))));
   }
 
   /** One node, named "only", of an operation with one operand. */

@@ -7,6 +7,7 @@ import static org.assertj.core.api.Assertions.tuple;
 
 import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.FunctionRow;
+import java.io.IOException;
 import java.nio.file.Path;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -99,6 +100,17 @@ class VariantsTest {
     assertThat(result.out())
         .contains(
             "`head` matches no product, convolution or embedding; the nearest are `head/product`");
+  }
+
+  @Test
+  void theClosingTableGivesTheIntegerShareOfAModelThatComesQuantized() throws IOException {
+    Fleet fleet = new Fleet(root);
+    fleet.put("bytes/1/model.onnx", Models.quantized());
+    fleet.putDense("float", 1);
+
+    assertThat(fleet.build(0, "--variants", "original").out())
+        .containsPattern("(?m)^bytes .* kB +100% *$")
+        .containsPattern("(?m)^float .* kB *$");
   }
 
   private static String accuracy(Fleet fleet, String model, String variant) {

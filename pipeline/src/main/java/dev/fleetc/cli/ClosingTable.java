@@ -71,7 +71,8 @@ final class ClosingTable {
   }
 
   private static List<String> cells(ArtifactRow row) {
-    boolean quantized = row.hasLibrary() && !row.variant().equals(Variant.ORIGINAL.toString());
+    boolean original = row.variant().equals(Variant.ORIGINAL.toString());
+    boolean quantized = row.hasLibrary() && (!original || row.quantizedMacFraction() > 0);
     return List.of(
         row.model(),
         row.version(),

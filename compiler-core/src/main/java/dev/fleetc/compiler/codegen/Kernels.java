@@ -37,6 +37,6 @@ public final class Kernels {
     boolean empty =
         Stream.of(node, shape.input(), shape.input().viewed(), shape.weights())
             .anyMatch(x -> x.type().count().is(0));
-    return !empty && (shape.isQuantized() ? shape.hasConstantWeights() : node.dtype() == DType.F32);
+    return !empty && (shape.isQuantized() || node.dtype() == DType.F32);
   }
 }

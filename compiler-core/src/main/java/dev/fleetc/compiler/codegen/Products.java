@@ -223,6 +223,10 @@ enum Products {
     return depth;
   }
 
+  int parts() {
+    return parts;
+  }
+
   /** Where among one step's weights for one vector that of this lane and depth lies. */
   int position(int lane, int k, int lanes) {
     int perLane = depth / parts;

@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.codegen;
 
+import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Shape;
@@ -69,7 +70,7 @@ final class RegisterTile {
    * Adds the products of one run.
    *
    * @param rows each row's first input
-   * @param stride from one input to the next, which is 1 for integers
+   * @param stride from one input to the next, which for integers is 1, or 0 to repeat one step
    * @param weights the run's first packed step
    * @param eachRound is told how many steps one round of the loop makes
    */
@@ -102,9 +103,28 @@ final class RegisterTile {
           });
     }
     Dim rest = run.mod(Dim.of(depth));
-    if (!rest.is(0)) {
+    if (!rest.isConstant()) {
+      frame.when(List.of(rest.plus(-1)), () -> partialStep(rows, steps, rest, weights));
+    } else if (!rest.is(0)) {
       step(rows, steps, stride, (int) rest.value(), weights);
     }
+  }
+
+  /** The weights past the end are zeros, so the last input can stand in for the missing ones. */
+  private void partialStep(List<Value> rows, Dim step, Dim count, Value weights) {
+    Shape shape = products.operand().lanes(products.depth());
+    List<Value> copies = new ArrayList<>();
+    for (Value row : rows) {
+      Value run = Value.zero(shape);
+      for (int k = 0; k < products.depth() - 1; k++) {
+        Value address =
+            frame.address(input(row, step), shape.scalar(), count.plus(-1).min(Dim.of(k)));
+        run = code.insert(run, code.load(shape.scalar().lanes(1), address), k);
+      }
+      copies.add(code.array(shape, 1));
+      code.store(run, Iterables.getLast(copies));
+    }
+    step(copies, step, Dim.ZERO, products.depth(), weights);
   }
 
   /** Adds step {@code k}, whose float weights are in registers already. */

@@ -1,6 +1,5 @@
 package dev.fleetc.compiler.codegen;
 
-import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Shape;
@@ -39,14 +38,6 @@ final class TiledLoops {
 
     private static Dim aligned(Dim bytes) {
       return bytes.ceilDiv(64).times(64);
-    }
-  }
-
-  /** Some rows of one batch against one panel, whose last vectors may be partial. */
-  private record Panel(
-      Dim batch, Frame.Range block, Dim firstColumn, Dim columns, int vectors, Value weights) {
-    CompactPanels.Place place() {
-      return new CompactPanels.Place(batch, firstColumn, vectors);
     }
   }
 
@@ -146,10 +137,12 @@ final class TiledLoops {
     }
     Panel panel = new Panel(batch, block, column, columns, vectors, weights);
     Optional<CompactPanels> compact = CompactPanels.of(tiling);
-    Runnable fromFloats =
+    Runnable fromPanel =
         () -> {
           if (!shape.hasConstantWeights()) {
-            compact.ifPresentOrElse(panels -> expand(panels, panel), () -> pack(panel));
+            compact.ifPresentOrElse(
+                panels -> expand(panels, panel),
+                () -> new TaskPacking(frame, tiling, panel).emit());
           }
           frame.loop(Dim.of(tiling.slabs()), slab -> tiles(panel, slab));
         };
@@ -157,9 +150,9 @@ final class TiledLoops {
       frame.branch(
           List.of(Dim.of(FEW_ROWS).minus(tiling.allRows())),
           () -> unpackingTiles(compact.get(), panel),
-          fromFloats);
+          fromPanel);
     } else {
-      fromFloats.run();
+      fromPanel.run();
     }
   }
 
@@ -191,34 +184,6 @@ final class TiledLoops {
               panel.place(),
               (k, weights) -> tile.accumulate(rows, k, inputs.stride(), weights));
           finish(panel, tile, row, height);
-        });
-  }
-
-  /** Packs a panel of float weights that are only known at run time. */
-  private void pack(Panel panel) {
-    Element.Axis depth = lowering.axis(shape.node().depth());
-    List<Dim> position =
-        Indices.unflatten(depth.index(), Indices.join(shape.windowSizes(), List.of(shape.run())));
-    Element weight =
-        lowering.at(
-            shape.weights(),
-            shape.weightIndex(
-                batchIndex(),
-                position.subList(0, position.size() - 1),
-                Iterables.getLast(position),
-                columnAxis.index()));
-    frame.loop(
-        depth.extent(),
-        k -> {
-          for (int v = 0; v < panel.vectors(); v++) {
-            Scope scope = scope(panel, Dim.ZERO, v).at(depth, k);
-            Value loaded =
-                code.splat(new ElementEmitter(frame).value(weight, scope), scope.lanes().count());
-            Dim offset = k.times(panel.vectors()).plus(v).times(tiling.lanes());
-            code.store(
-                Lanes.all(tiling.lanes()).fit(code, loaded),
-                frame.address(panel.weights(), Scalar.F32, offset));
-          }
         });
   }
 
@@ -338,8 +303,9 @@ final class TiledLoops {
     if (!shape.isQuantized()) {
       return Value.zero(sums);
     }
+    Value address = code.address(panel.weights(), Scalar.I32, (long) vector * sums.lanes());
     Value negatedSums =
-        code.read(sums, code.address(panel.weights(), Scalar.I32, (long) vector * sums.lanes()));
+        shape.hasConstantWeights() ? code.read(sums, address) : code.load(sums, address);
     Value offset = Value.integer(Scalar.I32, tiling.products().inputOffset());
     return code.op(
         "mul", negatedSums, code.op("sub", code.cast("zext", zeroPoint(), Scalar.I32), offset));
@@ -371,12 +337,8 @@ final class TiledLoops {
   }
 
   private Scope scope(Panel panel, Dim row, int vector) {
-    long skipped = (long) vector * tiling.lanes();
-    Lanes lanes = frame.firstLanes(panel.columns().plus(-skipped), tiling.lanes());
-    return new Scope()
-        .at(batchAxis, panel.batch())
-        .at(rowAxis, row)
-        .along(columnAxis, panel.firstColumn().plus(skipped), lanes);
+    Scope scope = new Scope().at(batchAxis, panel.batch()).at(rowAxis, row);
+    return panel.along(frame, scope, columnAxis, vector);
   }
 
   private Value zeroPoint() {

@@ -107,7 +107,8 @@ final class Fusion {
       boolean alias = node.op() instanceof Op.Reshape && !fused;
       Access access = alias ? Access.DENSE : atLeast(need.access(), operandAccess(node, i));
       Node through = node.isElementwise() ? need.through() : node;
-      int depth = node.isView() || node.is(ScalarFn.DEQUANTIZE) ? need.viewDepth() + 1 : 0;
+      boolean repeatable = node.isView() || node.is(ScalarFn.DEQUANTIZE) || changesSign(node);
+      int depth = repeatable ? need.viewDepth() + 1 : 0;
       needs.merge(node.operand(i), new Need(need.group(), through, access, depth), Need::and);
     }
   }
@@ -123,6 +124,9 @@ final class Fusion {
     }
     if (node.operands().isEmpty() || node.is(ScalarFn.DEQUANTIZE)) {
       return need.access().compareTo(Access.REPEATED) <= 0;
+    }
+    if (need.access() == Access.STRIDED && changesSign(node)) {
+      return true;
     }
     if (need.access() != Access.ONCE || need.group().size >= MAX_FUSED_NODES) {
       return false;
@@ -152,6 +156,12 @@ final class Fusion {
             || (op instanceof Op.Pad && index == 1)
             || (op instanceof Op.Composite && !node.isElementwise());
     return repeats ? Access.REPEATED : Access.ONCE;
+  }
+
+  /** The steps between u8 and i8, which a contraction takes as it packs its weights. */
+  private static boolean changesSign(Node node) {
+    return node.dtype().bits() == 8
+        && (node.is(ScalarFn.BITCAST) || (node.is(ScalarFn.XOR) && Match.isKnown(node.operand(1))));
   }
 
   private static boolean isReduction(Node node) {

@@ -12,6 +12,7 @@ import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.WeightMatrix;
+import dev.fleetc.compiler.ir.ZeroPoints;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -20,8 +21,8 @@ import java.util.stream.IntStream;
 
 /**
  * Gives the contractions of a model that comes quantized the kernels of our own variants. With
- * dequantized bytes on both sides the sums are integers, and go straight to float. With only the
- * weights quantized, those stay compact.
+ * dequantized bytes on both sides, constant or computed, the sums are integers, and go straight to
+ * float. With only the weights quantized, those stay compact.
  */
 final class IntegerContractions {
   /** So many products of 255 and 255 stay within i32. */
@@ -47,16 +48,60 @@ final class IntegerContractions {
         graph,
         (b, old, node) ->
             node.isContraction() && node.dtype() == DType.F32
-                ? QuantizedConstant.of(node.operand(1))
-                    .flatMap(weights -> new IntegerContractions(b, node, weights).rewrite())
-                    .orElse(node)
+                ? rewrite(b, node).orElse(node)
                 : node);
   }
 
-  private Optional<Node> rewrite() {
+  private static Optional<Node> rewrite(Builder b, Node node) {
+    Optional<QuantizedOperand> input = QuantizedOperand.input(b, node.operand(0));
+    Optional<QuantizedConstant> constant = QuantizedConstant.of(node.operand(1));
+    if (constant.isPresent()) {
+      return new IntegerContractions(b, node, constant.get()).withConstant(input);
+    }
+    return input
+        .filter(x -> node.op() instanceof Op.Dot && node.depth().bounds().min() <= MAX_DEPTH)
+        .flatMap(x -> QuantizedOperand.of(b, node.operand(1)).map(w -> product(b, node, x, w)));
+  }
+
+  /** Of a depth that only a call knows, what could overflow is summed in float: mostly nothing. */
+  private static Node product(Builder b, Node dot, QuantizedOperand x, QuantizedOperand w) {
+    if (dot.depth().bounds().max() <= MAX_DEPTH) {
+      return exactProduct(b, dot, x, w);
+    }
+    int across = x.bytes().rank() - 1;
+    int down = w.bytes().rank() - 2;
+    Dim head = dot.depth().min(Dim.of(MAX_DEPTH));
+    Dim tail = dot.depth().plus(-MAX_DEPTH).max(Dim.ZERO);
+    List<Node> rest =
+        List.of(x.slice(b, across, head, tail).real(b), w.slice(b, down, head, tail).real(b));
+    Node excess = b.add(dot.op(), rest, dot.type());
+    Node most =
+        exactProduct(b, dot, x.slice(b, across, Dim.ZERO, head), w.slice(b, down, Dim.ZERO, head));
+    return b.map(ScalarFn.ADD, most, excess);
+  }
+
+  /** A zero point of 0 is corrected like any other, lest its value change the code. */
+  private static Node exactProduct(Builder b, Node dot, QuantizedOperand x, QuantizedOperand w) {
+    Node sums = sums(b, dot, x, ZeroPoints.shifted(b, w.bytes(), DType.I8));
+    Node zeroPoint = ZeroPoints.shifted(b, w.zeroPoint(), DType.I8);
+    return real(b, ZeroPoints.subtract(b, sums, zeroPoint), x, w.scale());
+  }
+
+  private static Node sums(Builder b, Node like, QuantizedOperand x, Node weights) {
+    return b.add(
+        like.op(), List.of(x.bytes(), weights, x.zeroPoint()), like.type().withDType(DType.I32));
+  }
+
+  private static Node real(Builder b, Node sums, QuantizedOperand x, Node scales) {
+    Node units = b.map(ScalarFn.MUL, scales, x.scale());
+    return b.map(ScalarFn.MUL, b.convert(sums, DType.F32), units);
+  }
+
+  private Optional<Node> withConstant(Optional<QuantizedOperand> input) {
     boolean perChannel = weights.isPerChannel(matrix);
-    if (perChannel && weights.values().dtype().bits() == 8 && readsBytes()) {
-      return Optional.of(inIntegers());
+    boolean bytes = weights.values().dtype().bits() == 8;
+    if (perChannel && bytes && input.isPresent() && matrix.depth() <= MAX_DEPTH) {
+      return input.map(this::inIntegers);
     }
     if (!CompactWeights.suits(node)) {
       return Optional.empty();
@@ -65,47 +110,23 @@ final class IntegerContractions {
         .or(this::withNibbles);
   }
 
-  private boolean readsBytes() {
-    Node x = node.operand(0);
-    return x.is(ScalarFn.DEQUANTIZE)
-        && x.operand(0).dtype() == DType.U8
-        && Match.isUniform(x.operand(1))
-        && Match.isUniform(x.operand(2))
-        && matrix.depth() <= MAX_DEPTH;
+  private Node inIntegers(QuantizedOperand x) {
+    Node sums =
+        weights
+            .centred()
+            .map(values -> sums(b, node, x, b.constant(values)))
+            .orElseGet(() -> sumsWithZeroPoints(x));
+    return real(b, sums, x, perChannel(DType.F32, weights.scales()::getDouble));
   }
 
-  private Node inIntegers() {
-    Node scale = Match.single(b, node.operand(0).operand(1));
-    Node sums = weights.centred().map(this::sums).orElseGet(this::sumsWithZeroPoints);
-    Node units = b.map(ScalarFn.MUL, perChannel(DType.F32, weights.scales()::getDouble), scale);
-    return b.map(ScalarFn.MUL, b.convert(sums, DType.F32), units);
-  }
-
-  /** The sum of x (w - z) is that of x w, less z times that of x. */
-  private Node sumsWithZeroPoints() {
+  private Node sumsWithZeroPoints(QuantizedOperand x) {
     Tensor values = weights.values();
     int middle = values.dtype() == DType.U8 ? 128 : 0;
-    Type type = values.type().withDType(DType.I8);
-    Node products = sums(Tensor.ofLongs(type, i -> values.bits(i) - middle));
-    int groups = node.op() instanceof Op.Convolution convolution ? convolution.groups() : 1;
-    Type ones = type.withDim(matrix.channelsInnermost() ? type.rank() - 1 : 0, Dim.of(groups));
-    Node inputs = sums(Tensor.ofLongs(ones, i -> 1));
-    if (groups > 1 && groups < matrix.channels()) {
-      Type channels = Type.of(DType.I64, matrix.channels());
-      Node group = b.constant(Tensor.ofLongs(channels, c -> (long) c * groups / matrix.channels()));
-      inputs = b.take(inputs, group, node.rank() - 1);
-    }
-    Node zeroPoints = perChannel(DType.I32, i -> weights.zeroPoints().getDouble(i) - middle);
-    return b.map(ScalarFn.SUB, products, b.map(ScalarFn.MUL, inputs, zeroPoints));
-  }
-
-  private Node sums(Tensor filter) {
-    Node x = node.operand(0);
-    Dim channels = filter.type().dim(matrix.channelsInnermost() ? -1 : 0);
-    return b.add(
-        node.op(),
-        List.of(x.operand(0), b.constant(filter), Match.single(b, x.operand(2))),
-        node.type().withDType(DType.I32).withDim(node.rank() - 1, channels));
+    Tensor signed = Tensor.ofLongs(values.type().withDType(DType.I8), i -> values.bits(i) - middle);
+    return ZeroPoints.subtract(
+        b,
+        sums(b, node, x, b.constant(signed)),
+        perChannel(DType.I32, i -> weights.zeroPoints().getDouble(i) - middle));
   }
 
   private Node withBytes(Tensor centred) {

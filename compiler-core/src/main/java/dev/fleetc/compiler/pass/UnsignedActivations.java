@@ -1,12 +1,12 @@
 package dev.fleetc.compiler.pass;
 
-import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Rewriter;
 import dev.fleetc.compiler.ir.ScalarFn;
+import dev.fleetc.compiler.ir.ZeroPoints;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -26,7 +26,10 @@ final class UnsignedActivations {
         Simplification.builder(),
         (b, old, node) -> {
           UnaryOperator<Node> unsigned =
-              x -> x.dtype() == DType.I8 ? twins.computeIfAbsent(x, signed -> shift(b, signed)) : x;
+              x ->
+                  x.dtype() == DType.I8
+                      ? twins.computeIfAbsent(x, signed -> ZeroPoints.shifted(b, signed, DType.U8))
+                      : x;
           if (node.is(ScalarFn.DEQUANTIZE) && !Match.isKnown(node.operand(0))) {
             return b.add(node.op(), node.operands().stream().map(unsigned).toList(), node.type());
           }
@@ -44,9 +47,5 @@ final class UnsignedActivations {
           }
           return node;
         });
-  }
-
-  private static Node shift(Builder b, Node signed) {
-    return b.map(ScalarFn.XOR, b.bitcast(signed, DType.U8), 128);
   }
 }

@@ -24,6 +24,7 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
+import dev.fleetc.compiler.ir.ZeroPoints;
 import dev.fleetc.compiler.link.Backend;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.compiler.target.Target;
@@ -98,6 +99,22 @@ class KernelsTest {
     }
     add("attention", "tiled", this::attention);
     add("bytes at their extremes", "tiled", this::extremes);
+    computedBytes("keys", "n s 3 22", b -> x -> byteProduct(b, x, "0 2 1 3", "0 2 3 1", 201));
+    computedBytes("values", "n 2 s s", b -> x -> byteProduct(b, x, "0 1 2 3", "0 1 2 3", 3));
+    computedBytes("dynamic keys", "h w", b -> x -> byteProduct(b, x, "0 1", "1 0", 128));
+    computedBytes("a depth under one step", "n n", b -> x -> byteProduct(b, x, "0 1", "0 1", 77));
+    computedBytes("fixed values", "71 71", b -> x -> byteProduct(b, x, "0 1", "0 1", 255));
+    computedBytes(
+        "the greatest sums", "3 33024", b -> x -> byteProduct(b, stripes(b, x), "0 1", "1 0", 0));
+    computedBytes(
+        "a filter",
+        "6 3 3 6",
+        b ->
+            x ->
+                b.add(
+                    new Op.Convolution(Collections.nCopies(2, window(3, 1, 1, 1)), 1),
+                    List.of(x, ZeroPoints.shifted(b, x, I8), b.scalar(U8, 9)),
+                    Type.of(I32, 6, 3, 3, 6)));
     for (int block : new int[] {0, 6}) {
       compact("one row", block, "1 48", b -> x -> b.dot(x, floats(b, 48, 150)));
       compact("few rows or many", block, "n 48", b -> x -> b.dot(x, floats(b, 48, 21)));
@@ -161,6 +178,34 @@ class KernelsTest {
           assertThat(CompactWeights.of(result)).isPresent();
           return result;
         });
+  }
+
+  private void computedBytes(
+      String name, String sizes, Function<Builder, UnaryOperator<Node>> contraction) {
+    add(
+        "computed bytes: " + name,
+        "tiled",
+        b -> contraction.apply(b).apply(b.parameter(new Type(U8, dims(sizes)))));
+  }
+
+  /** Two transposes of x, with a zero point on each side. */
+  private static Node byteProduct(Builder b, Node x, String left, String right, int zeroPoint) {
+    Function<String, Node> transposed =
+        order -> b.transpose(x, Stream.of(order.split(" ", -1)).map(Integer::valueOf).toList());
+    Node rows = transposed.apply(left);
+    Node columns = ZeroPoints.shifted(b, transposed.apply(right), I8);
+    Node sums =
+        b.add(
+            new Op.Dot(),
+            List.of(rows, columns, b.scalar(U8, zeroPoint)),
+            rows.type().withDType(I32).withDim(x.rank() - 1, columns.dim(-1)));
+    return ZeroPoints.subtract(b, sums, b.scalar(I8, 127 - zeroPoint));
+  }
+
+  /** Rows that are all 0 and all 255 in turn, where 16-bit pairs would saturate. */
+  private static Node stripes(Builder b, Node x) {
+    Tensor rows = Tensor.ofLongs(x.type().withDim(1, Dim.ONE), row -> row % 2 * 255L);
+    return b.map(ScalarFn.OR, b.map(ScalarFn.AND, x, 0), b.constant(rows));
   }
 
   private Node floats(Builder b, long... sizes) {

@@ -1,7 +1,10 @@
 package dev.fleetc.compiler.pass;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
+import dev.fleetc.compiler.execute.NativeModel;
+import dev.fleetc.compiler.execute.TestLibraries;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.CompactWeights;
@@ -16,10 +19,14 @@ import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
+import dev.fleetc.compiler.target.Targets;
+import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.function.IntFunction;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
@@ -52,6 +59,80 @@ class QuantizedModelsTest {
     assertThat(calls(lifted)).noneMatch(call -> call.dtype().isFloat());
     // One for each layer and for the sum: those around the pooling and the reshape cancel.
     assertThat(nodes(lifted)).filteredOn(node -> node.is(ScalarFn.QUANTIZE)).hasSize(5);
+  }
+
+  @ParameterizedTest
+  @EnumSource(names = {"I8", "U8"})
+  void attentionMultipliesBytesWithoutCopyingThem(DType type) {
+    Node x = dequantize(b.parameter(Type.of(type, 7, 3, 10)), 0.25, 100);
+    Node heads = b.transpose(x, List.of(1, 0, 2));
+    Node scores = requantize(b.dot(heads, b.transpose(x, List.of(1, 2, 0))), type, 64);
+
+    Graph lifted = lift(requantize(b.dot(scores, heads), type, 4096).operand(0));
+
+    assertThat(nodes(lifted))
+        .filteredOn(Node::isContraction)
+        .hasSize(2)
+        .allMatch(Node::isIntegerContraction);
+    // Each product and the totals of its rows; for i8, the input's change of sign.
+    assertThat(calls(lifted)).hasSize(type == DType.I8 ? 5 : 4);
+  }
+
+  @Test
+  void computedSidesMayBroadcastAndHaveScalesForEachColumn() {
+    Node bytes = b.parameter(Type.of(DType.U8, 1, 2, 6, 6));
+    Node repeated = b.broadcast(dequantize(bytes, 0.5, 255), Dim.list(3, 2, 6, 6));
+    Node other = b.broadcast(dequantize(bytes, 2, 0), repeated.dims());
+    Node sum =
+        b.map(
+            ScalarFn.ADD, b.dot(repeated, other), b.dot(dequantize(bytes, 1, 9), along(bytes, 3)));
+
+    assertThat(nodes(lift(sum)))
+        .filteredOn(Node::isContraction)
+        .hasSize(2)
+        .allMatch(Node::isIntegerContraction);
+  }
+
+  @Test
+  void scalesAlongTheDepthKeepAProductInFloat() {
+    Node bytes = b.parameter(Type.of(DType.U8, 6, 6));
+    Node x = dequantize(bytes, 1, 9);
+    Node sum = b.map(ScalarFn.ADD, b.dot(x, along(bytes, 0)), b.dot(along(bytes, 1), x));
+
+    assertThat(nodes(lift(sum))).noneMatch(Node::isIntegerContraction);
+  }
+
+  @Test
+  void zeroPointsOfComputedSidesDoNotChangeTheCode() {
+    Node bytes = b.parameter(Type.of(DType.U8, 6, 6));
+    IntFunction<List<String>> digests =
+        zero ->
+            calls(lift(b.dot(dequantize(bytes, 0.5, zero), dequantize(bytes, 0.25, zero)))).stream()
+                .map(call -> ((Op.Call) call.op()).function().digest())
+                .toList();
+
+    assertThat(digests.apply(128)).isEqualTo(digests.apply(0)).isEqualTo(digests.apply(31));
+  }
+
+  @Test
+  void aDynamicDepthNeverOverflows(@TempDir Path folder) {
+    Node bytes = b.parameter(new Type(DType.U8, List.of(Dim.of(2), Dim.symbol("depth"))));
+    Node x = dequantize(bytes, 1, 0);
+    Graph graph = b.build(List.of(b.dot(x, b.transpose(x, List.of(1, 0)))));
+    Model lifted =
+        Lifter.lift(
+            Passes.optimize(
+                new Model(List.of(new Signature("main", List.of("x"), List.of("y"), graph)))));
+
+    assertThat(nodes(lifted.main().graph())).anyMatch(Node::isIntegerContraction);
+    try (NativeModel library =
+        TestLibraries.open(TestLibraries.backend(Targets.host()), lifted, folder)) {
+      for (int depth : new int[] {0, 5, 33025, 33026, 33200}) {
+        Tensor greatest = Tensor.ofLongs(Type.of(DType.U8, 2, depth), i -> 255);
+        assertThat(library.run(0, List.of(greatest), 1).get(0).getDouble(1))
+            .isCloseTo(255.0 * 255 * depth, withinPercentage(1e-4));
+      }
+    }
   }
 
   @Test
@@ -146,6 +227,18 @@ class QuantizedModelsTest {
         b.constant(Tensor.ofLongs(all, i -> random.nextInt(256))),
         b.constant(Tensor.ofDoubles(channels.withDType(DType.F32), i -> 0x1p-8 * (1 + i % 2))),
         b.constant(Tensor.ofLongs(channels, i -> type == DType.U8 ? 120 + i : 0)));
+  }
+
+  /** Dequantized with a scale and a zero point for each position of one axis. */
+  private Node along(Node bytes, int axis) {
+    Type each =
+        new Type(DType.U8, Collections.nCopies(bytes.rank(), Dim.ONE))
+            .withDim(axis, bytes.dim(axis));
+    return b.map(
+        ScalarFn.DEQUANTIZE,
+        bytes,
+        b.constant(Tensor.ofDoubles(each.withDType(DType.F32), i -> 1 + i % 2)),
+        b.constant(Tensor.ofLongs(each, i -> 50L * i)));
   }
 
   private Node convolution(Node x, Node filter, int groups) {

@@ -4,12 +4,12 @@ import static dev.fleetc.compiler.ErrorCode.INVALID_MODEL;
 import static dev.fleetc.compiler.ir.DType.I32;
 import static dev.fleetc.compiler.ir.DType.I8;
 import static dev.fleetc.compiler.ir.DType.U8;
-import static dev.fleetc.compiler.ir.ScalarFn.XOR;
 
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.ZeroPoints;
 import java.util.List;
 import java.util.function.BinaryOperator;
 
@@ -30,6 +30,6 @@ public final class ByteProducts {
     if (x.dtype() != I8 && x.dtype() != U8) {
       throw ModelException.of(INVALID_MODEL, "%s must hold bytes", x.type());
     }
-    return x.dtype() == dtype ? x : b.bitcast(b.map(XOR, b.bitcast(x, U8), 128), dtype);
+    return ZeroPoints.shifted(b, x, dtype);
   }
 }

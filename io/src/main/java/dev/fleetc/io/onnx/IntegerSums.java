@@ -4,7 +4,6 @@ import static dev.fleetc.compiler.ir.DType.I32;
 import static dev.fleetc.compiler.ir.DType.I8;
 import static dev.fleetc.compiler.ir.DType.U8;
 import static dev.fleetc.compiler.ir.ScalarFn.ADD;
-import static dev.fleetc.compiler.ir.ScalarFn.DIV;
 import static dev.fleetc.compiler.ir.ScalarFn.MUL;
 import static dev.fleetc.compiler.ir.ScalarFn.SUB;
 import static dev.fleetc.io.blocks.ByteProducts.shifted;
@@ -13,10 +12,8 @@ import static dev.fleetc.io.onnx.Invocation.require;
 
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
-import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Node;
-import dev.fleetc.compiler.ir.Tensor;
-import dev.fleetc.compiler.ir.Type;
+import dev.fleetc.compiler.ir.ZeroPoints;
 import dev.fleetc.io.blocks.Convolutions;
 import dev.fleetc.io.blocks.KnownValues;
 import dev.fleetc.io.blocks.Products;
@@ -24,7 +21,7 @@ import dev.fleetc.io.blocks.Shapes;
 import dev.fleetc.io.blocks.Sweep;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.UnaryOperator;
+import java.util.function.BinaryOperator;
 import java.util.stream.IntStream;
 
 /** Exact sums of products of bytes less their zero points, in the form of the integer kernels. */
@@ -39,13 +36,9 @@ final class IntegerSums {
     Node leftZero = zeroPoint(b, known, xZero, x, U8);
     Node rightZero = zeroPoint(b, known, wZero, w, I8);
     Node common = leftZero.rank() == 0 ? leftZero : b.scalar(U8, 0);
-    UnaryOperator<Node> times =
-        y -> Products.matmul(b, left, y, (p, q) -> summed(b, p, q, common, b::dot));
-    Node sums = times.apply(right);
-    if (!isZero(known, rightZero)) {
-      Node ones = ones(b, w.rank() == 1 ? w.dims() : List.of(w.dim(-2), Dim.ONE));
-      sums = b.map(SUB, sums, b.map(MUL, times.apply(ones), b.convert(rightZero, I32)));
-    }
+    Node sums =
+        Products.matmul(
+            b, left, right, (p, q) -> less(b, known, summed(b, p, q, common, b::dot), rightZero));
     if (leftZero.rank() > 0) {
       require(x.rank() > 1 && w.rank() > 1, "a vector has one zero point");
       Node centred = b.map(SUB, b.convert(right, I32), b.convert(rightZero, I32));
@@ -68,24 +61,8 @@ final class IntegerSums {
     Node input = shifted(b, x, U8);
     Node inputZero = b.reshape(zeroPoint(b, known, xZero, x, U8), List.of());
     Node filterZero = zeroPoint(b, known, wZero, w, I8);
-    UnaryOperator<Node> with =
-        filter ->
-            summed(
-                b,
-                input,
-                filter,
-                inputZero,
-                (p, q) -> Convolutions.forward(b, p, q, sweeps, groups));
-    Node sums = with.apply(shifted(b, w, I8));
-    if (isZero(known, filterZero)) {
-      return sums;
-    }
-    Node totals = with.apply(ones(b, w.type().withDim(0, Dim.of(groups)).dims()));
-    if (groups > 1) {
-      Node group = b.map(DIV, Shapes.positions(b, w.dim(0)), b.size(w.dim(0).floorDiv(groups)));
-      totals = b.take(totals, group, totals.rank() - 1);
-    }
-    return b.map(SUB, sums, b.map(MUL, totals, b.convert(filterZero, I32)));
+    BinaryOperator<Node> plain = (p, q) -> Convolutions.forward(b, p, q, sweeps, groups);
+    return less(b, known, summed(b, input, shifted(b, w, I8), inputZero, plain), filterZero);
   }
 
   /** A vector with one value for each row of a matrix, as a column. */
@@ -103,18 +80,12 @@ final class IntegerSums {
         shifted(b, zero.type().count().is(1) ? b.reshape(zero, List.of()) : zero, dtype));
   }
 
-  private static boolean isZero(KnownValues known, Node zeroPoint) {
-    return known
-        .constant(zeroPoint.viewed())
-        .filter(t -> IntStream.range(0, t.count()).allMatch(i -> t.bits(i) == 0))
-        .isPresent();
-  }
-
-  /** Written out where it can be, since the kernels pack only constants. */
-  private static Node ones(Builder b, List<Dim> dims) {
-    Type type = new Type(I8, dims);
-    return type.isStatic()
-        ? b.constant(Tensor.ofLongs(type, i -> 1))
-        : b.broadcast(b.scalar(I8, 1), dims);
+  private static Node less(Builder b, KnownValues known, Node sums, Node weightZero) {
+    boolean zero =
+        known
+            .constant(weightZero.viewed())
+            .filter(t -> IntStream.range(0, t.count()).allMatch(i -> t.bits(i) == 0))
+            .isPresent();
+    return zero ? sums : ZeroPoints.subtract(b, sums, weightZero);
   }
 }
