@@ -99,7 +99,8 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx2g</argLine>
+            <forkCount>2</forkCount>
+            <argLine>-Xmx2g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
             <environmentVariables>
               <!-- Cloud SDKs would otherwise probe a metadata address. -->
               <AWS_EC2_METADATA_DISABLED>true</AWS_EC2_METADATA_DISABLED>

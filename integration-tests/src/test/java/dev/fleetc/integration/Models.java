@@ -64,7 +64,7 @@ final class Models {
                         AttributeProto.newBuilder()
                             .setName("equation")
                             .setType(3)
-                            .setS(ByteString.copyFromUtf8("bik,bjk->bij")))));
+                            .setS("bik,bjk->bij"))));
   }
 
   /** One node, named "only", of an operation with one operand. */

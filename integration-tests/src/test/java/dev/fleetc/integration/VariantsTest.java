@@ -7,7 +7,6 @@ import static org.assertj.core.api.Assertions.tuple;
 
 import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.FunctionRow;
-import java.io.IOException;
 import java.nio.file.Path;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -103,8 +102,8 @@ class VariantsTest {
   }
 
   @Test
-  void theClosingTableGivesTheIntegerShareOfAModelThatComesQuantized() throws IOException {
-    Fleet fleet = new Fleet(root);
+  void theClosingTableGivesTheIntegerShareOfAModelThatComesQuantized() {
+    Fleet fleet = Fleet.in(folder);
     fleet.put("bytes/1/model.onnx", Models.quantized());
     fleet.putDense("float", 1);
 

@@ -81,9 +81,11 @@ class VerifierTest {
   void noticesAWrongElementTypeOnAnyComputedNode() {
     for (int seed = 0; seed < 25; seed++) {
       for (Node node : new RandomGraph(seed).graph().nodes()) {
-        if (!(node.op() instanceof Op.Parameter) && !node.is(ScalarFn.CONVERT)) {
+        boolean choosesItsType = node.is(ScalarFn.CONVERT) || node.is(ScalarFn.BITCAST);
+        if (!(node.op() instanceof Op.Parameter) && !choosesItsType) {
           Type wrong = node.type().withDType(node.dtype() == DType.F32 ? DType.I32 : DType.F32);
-          assertThatThrownBy(() -> Verifier.check(new Node(node.op(), node.operands(), wrong, "")))
+          Node changed = new Node(node.op(), node.operands(), wrong, "");
+          assertThatThrownBy(() -> Verifier.check(changed), "%s as %s", node.op(), wrong)
               .isInstanceOf(ModelException.class);
         }
       }

@@ -169,6 +169,9 @@ class CallersTest {
     return table
         .lines()
         .filter(line -> line.contains(" GLOBAL ") || line.contains(" WEAK "))
+        // On i686 and POWER, code finds its data through a symbol that every linker defines.
+        .filter(
+            line -> !line.endsWith(" UND _GLOBAL_OFFSET_TABLE_") && !line.endsWith(" UND .TOC."))
         .map(line -> line.substring(line.lastIndexOf(' ') + 1))
         .toList();
   }
