@@ -70,8 +70,7 @@ public final class Calibration {
             .flatMap(own -> Observed.of(own.get(0), own.get(1), own.get(2)).stream())
             .map(observed -> Statistics.Halves.of(sample.index(), observed))
             .toList();
-    return tensors.size() * OUTPUTS_PER_TENSOR == outputs.size()
-        ? new Statistics(tensors, SampleCount.ONE_USED)
-        : new Statistics(List.of(), SampleCount.leavingOut(sample.name()));
+    boolean finite = tensors.size() * OUTPUTS_PER_TENSOR == outputs.size();
+    return new Statistics(finite ? tensors : List.of(), sample.counted(finite));
   }
 }

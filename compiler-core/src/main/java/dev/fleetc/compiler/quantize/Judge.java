@@ -100,8 +100,7 @@ final class Judge {
         sample -> {
           List<Tensor> reference = sample.runOn(original);
           boolean usable = reference.stream().noneMatch(Judge::hasNaN);
-          count[0] =
-              count[0].plus(usable ? SampleCount.ONE_USED : SampleCount.leavingOut(sample.name()));
+          count[0] = count[0].plus(sample.counted(usable));
           Map<String, Dim> sizes = Interpreter.bind(signature.graph(), sample.inputs());
           for (int i = 0; i < settings.size(); i++) {
             // Both see every sample, since they may have state.

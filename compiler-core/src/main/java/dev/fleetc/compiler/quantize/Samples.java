@@ -32,8 +32,25 @@ public final class Samples {
     void accept(Sample sample) throws IOException;
   }
 
-  /** One call, with its number among all and the name by which messages know it. */
-  public record Sample(long index, String name, List<Tensor> inputs, Optional<Tensor> labels) {
+  /**
+   * One call, with its number among all and the name by which messages know it.
+   *
+   * @param derived whether it is a changed copy of the call with that number
+   */
+  public record Sample(
+      long index, String name, List<Tensor> inputs, Optional<Tensor> labels, boolean derived) {
+    public Sample(long index, String name, List<Tensor> inputs, Optional<Tensor> labels) {
+      this(index, name, inputs, labels, false);
+    }
+
+    /** Reports count the user's own calls only. */
+    SampleCount counted(boolean usable) {
+      if (derived) {
+        return SampleCount.NONE;
+      }
+      return usable ? SampleCount.ONE_USED : SampleCount.leavingOut(name);
+    }
+
     List<Tensor> runOn(Engine.Session session, Tensor... more) {
       return named(() -> session.run(Stream.concat(inputs.stream(), Stream.of(more)).toList()));
     }
@@ -78,6 +95,25 @@ public final class Samples {
     return indices().count();
   }
 
+  /** The same, with a padded copy after each call of unpadded sequences. */
+  public Samples withPaddedCopies() {
+    Reader both =
+        (from, to, visitor) ->
+            reader.read(
+                from,
+                to,
+                sample -> {
+                  visitor.accept(sample);
+                  Optional<List<Tensor>> padded = Padding.of(sample.inputs());
+                  if (padded.isPresent()) {
+                    String name = sample.name() + ", padded";
+                    visitor.accept(
+                        new Sample(sample.index(), name, padded.get(), Optional.empty(), true));
+                  }
+                });
+    return new Samples(both, first, end, wanted);
+  }
+
   /** One of so many consecutive parts. */
   public Samples shard(int index, int shards) {
     long size = end - first;
@@ -112,8 +148,13 @@ public final class Samples {
   /** Calls that carry state stay in one piece. */
   private LongPredicate holdsBack(Model model) {
     return model.state().isEmpty()
-        ? index -> (end - 1 - index) % HELD_BACK == 0
+        ? index -> digitSum(end - 1 - index) % HELD_BACK == 0
         : index -> (end - 1 - index) * HELD_BACK < end;
+  }
+
+  /** It picks one of each four neighbours, and follows no period that the samples may have. */
+  private static long digitSum(long number) {
+    return number == 0 ? 0 : number % HELD_BACK + digitSum(number / HELD_BACK);
   }
 
   private Samples where(LongPredicate condition) {

@@ -19,6 +19,9 @@ final class Search {
   /** Each trial builds the model, so a large one with so much to spare tries no more. */
   private static final double AMPLE_DB = 10;
 
+  /** Narrower ranges clip more of what no sample showed, so they must earn at least this. */
+  private static final double NARROWING_DB = 1;
+
   private static final long MANY_WEIGHTS = 1 << 23;
 
   private final Engine engine;
@@ -87,8 +90,11 @@ final class Search {
       Scheme changed = scheme.with(technique);
       Evaluation tried = measure(changed, samples);
       double gain = 10 * StrictMath.log10(best.noise() / tried.noise());
-      trials.add(new Report.Trial(technique.toString(), gain, gain > 0));
-      if (gain > 0) {
+      boolean kept =
+          gain
+              > (technique.narrowsRanges() && plan.containsValue(Method.STATIC) ? NARROWING_DB : 0);
+      trials.add(new Report.Trial(technique.toString(), gain, kept));
+      if (kept) {
         scheme = changed;
         best = tried;
       }

@@ -18,6 +18,10 @@ enum Technique {
     this.words = words;
   }
 
+  boolean narrowsRanges() {
+    return this == EQUALIZATION || this == SMOOTHING || this == CLIPPING;
+  }
+
   @Override
   public String toString() {
     return words;

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.within;
 
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
@@ -152,13 +153,44 @@ class CalibrationTest {
   }
 
   @Test
+  void samplesThatRepeatTheirKindsHaveEachKindHeldBack() throws IOException {
+    Net net = new Net(1);
+    Samples held = Net.samples(16, i -> List.of()).heldBack(net.model(net.input(1, 4)));
+
+    assertThat(indices(held).stream().map(i -> i % 4)).containsExactlyInAnyOrder(0L, 1L, 2L, 3L);
+  }
+
+  @Test
+  void onlySequencesWithAFullMaskGetAPaddedCopy() throws IOException {
+    Type sequence = Type.of(DType.I64, 1, 8);
+    Tensor tokens = Tensor.ofLongs(sequence, i -> 10 + i);
+    Tensor full = Tensor.ofLongs(sequence, i -> 1);
+    Tensor partial = Tensor.ofLongs(sequence, i -> i < 6 ? 1 : 0);
+    Tensor other = Tensor.ofDoubles(Type.of(DType.F32, 1, 8), i -> 3);
+    List<List<Tensor>> calls =
+        List.of(List.of(tokens, full, other), List.of(tokens, partial), List.of(full, other));
+    List<Samples.Sample> seen = new ArrayList<>();
+
+    Net.samples(3, calls::get).withPaddedCopies().forEach(seen::add);
+
+    List<Tensor> padded =
+        List.of(Tensor.ofLongs(sequence, i -> i < 6 ? 10 + i : 0), partial, other);
+    assertThat(seen)
+        .extracting(Samples.Sample::inputs)
+        .containsExactly(calls.get(0), padded, calls.get(1), calls.get(2));
+    assertThat(seen)
+        .extracting(sample -> sample.counted(true).used())
+        .containsExactly(1L, 0L, 1L, 1L);
+  }
+
+  @Test
   void aQuarterIsHeldBackAndCallsWithStateStayTogether() throws IOException {
     Samples samples = Net.samples(9, i -> List.of());
     Model plain = net.model(net.input(1));
     Model stateful = net.model(net.b.readState("s", Tensor.scalar(F32, 0)));
 
-    assertThat(indices(samples.heldBack(plain))).containsExactly(0L, 4L, 8L);
-    assertThat(indices(samples.notHeldBack(plain))).containsExactly(1L, 2L, 3L, 5L, 6L, 7L);
+    assertThat(indices(samples.heldBack(plain))).containsExactly(1L, 8L);
+    assertThat(indices(samples.notHeldBack(plain))).containsExactly(0L, 2L, 3L, 4L, 5L, 6L, 7L);
     assertThat(indices(samples.heldBack(stateful))).containsExactly(6L, 7L, 8L);
     assertThat(indices(Net.samples(1, i -> List.of()).notHeldBack(plain))).containsExactly(0L);
   }

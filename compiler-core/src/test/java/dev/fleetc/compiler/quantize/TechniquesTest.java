@@ -50,6 +50,16 @@ class TechniquesTest {
   }
 
   @Test
+  void aSlightGainDoesNotPayForNarrowerRanges() throws IOException {
+    Model model = net.model(net.dense("even", net.input(64, 64), 64));
+
+    assertThat(gate(model, Method.STATIC).report().techniques())
+        .filteredOn(trial -> trial.name().equals(Technique.CLIPPING.toString()))
+        .singleElement()
+        .matches(trial -> trial.gainDb() > 0 && trial.gainDb() < 1 && !trial.kept());
+  }
+
+  @Test
   void laterWeightsMakeUpForEarlierOnesWhereInputsAreCorrelated() throws IOException {
     Node x = net.input(64, 4);
     Node correlated =

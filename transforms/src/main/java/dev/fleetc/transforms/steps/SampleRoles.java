@@ -20,7 +20,8 @@ record SampleRoles(Samples fitting, Samples judging, String origin) {
     ModelVersion version = Jobs.version(job.getSource());
     Samples calibration =
         new SampleSet(build, version.calibration(), model.main(), scratch)
-            .all(job.getSampleCountsList());
+            .all(job.getSampleCountsList())
+            .withPaddedCopies();
     if (!version.evaluation().isEmpty()) {
       SampleSet evaluation = new SampleSet(build, version.evaluation(), model.main(), scratch);
       return new SampleRoles(calibration, evaluation.all(evaluation.counts()), "of evaluation/");
