@@ -107,7 +107,8 @@ def prepare(source: Path, file: Path) -> None:
     del model.graph.input[:]
     model.graph.input.extend(inputs)
     model.ir_version = max(model.ir_version, 7)
-    quantization.quant_pre_process(model, file, skip_symbolic_shape=True)
+    onnx.save(model, file)
+    quantization.quant_pre_process(file, file, skip_symbolic_shape=True)
 
 
 def peer_cell(source: Path, static: bool, calls: list[Call]) -> str:

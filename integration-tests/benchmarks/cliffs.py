@@ -15,7 +15,7 @@ from document import ROOT, write_table
 from onnx import helper, numpy_helper
 
 ROUNDS = 3
-SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0}
+SECONDS = {"ns": 1e-9, "us": 1e-6, "ms": 1e-3, "s": 1.0}
 # What is timed, the model, its variant, and the rows of its input.
 CASES = [
     ("five 3 × 3 convolutions of 16 channels and stride 2", "convolutions", "int8", 1),
@@ -52,7 +52,7 @@ def fleetc(*arguments: object) -> str:
 def median_seconds(model: Path, variant: str, rows: int) -> float:
     artifact = next(model.glob(f"1/*/{variant}"))
     table = fleetc("bench", artifact, "--size", f"rows={rows}", "--seconds", 1)
-    number, unit = re.findall(r"([\d.]+) (ns|µs|ms|s)\b", table)[0]
+    number, unit = re.findall(r"([\d.]+) (ns|us|ms|s)\b", table)[0]
     return float(number) * SECONDS[unit]
 
 
