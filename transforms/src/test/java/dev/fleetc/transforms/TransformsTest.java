@@ -155,7 +155,8 @@ class TransformsTest {
             merged -> {
               Statistics seen = Statistics.fromBytes(merged.getStatistics().toByteArray());
               assertThat(seen.samples().used()).as("all but those held back").isEqualTo(225);
-              assertThat(seen.tensors().get(0).all().whole()).isEqualTo(new Range(-50, 248));
+              // The first sample and the last are among those.
+              assertThat(seen.tensors().get(0).all().whole()).isEqualTo(new Range(-49, 248));
               return null;
             });
     PAssert.that(verdicts(calibrated.apply(new GateVariants(request())).open()))
