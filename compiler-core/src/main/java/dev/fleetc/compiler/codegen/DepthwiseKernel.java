@@ -8,6 +8,7 @@ import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
@@ -17,6 +18,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.IntFunction;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
@@ -36,13 +40,17 @@ final class DepthwiseKernel implements Kernel {
   private final int channels;
   private final int taps;
 
+  /** The lines of the window that share a lane, where one instruction multiplies several bytes. */
+  private final int stacked;
+
   private DepthwiseKernel(Function function, Contraction shape, Target target) {
     this.function = function;
     this.target = target;
     this.shape = shape;
-    products = Products.of(shape, target);
+    products = Products.of(shape, target, Dim.ONE);
     channels = (int) shape.node().dim(-1).value();
     taps = (int) Dim.product(shape.windowSizes()).value();
+    stacked = products.worksByLanes() && lines() > 1 ? products.depth() : 1;
   }
 
   static Optional<Kernel> of(Function function, Contraction shape, Target target) {
@@ -73,7 +81,7 @@ final class DepthwiseKernel implements Kernel {
     return shape.node().multiplyAdds().times(2).floorDiv(target.vectors().lanes());
   }
 
-  /** By vector of channels and tap, with 32 bits for each lane. */
+  /** By vector of channels and step, with 32 bits for each lane. */
   @Override
   public Tensor pack(int parameter, Tensor weight) {
     if (!function.body().parameters().get(parameter).equals(shape.weights())) {
@@ -81,13 +89,38 @@ final class DepthwiseKernel implements Kernel {
     }
     int lanes = target.vectors().lanes();
     return Tensor.ofBits(
-        Type.of(shape.node().dtype(), (channels + lanes - 1) / lanes, taps, lanes),
+        Type.of(shape.node().dtype(), (channels + lanes - 1) / lanes, steps(), lanes),
         i -> {
-          int channel = i / (taps * lanes) * lanes + i % lanes;
-          return channel < channels
-              ? products.laneWeight(weight.bits(channel * taps + i / lanes % taps))
-              : 0;
+          int channel = i / (steps() * lanes) * lanes + i % lanes;
+          return channel < channels ? laneWeight(weight, channel, i / lanes % steps()) : 0;
         });
+  }
+
+  /** Stacked weights are followed by their negated sum. */
+  private long laneWeight(Tensor weight, int channel, int step) {
+    if (stacked == 1) {
+      return products.laneWeight(weight.bits(channel * taps + step));
+    }
+    if (step == steps() - 1) {
+      return -IntStream.range(0, taps).mapToLong(tap -> weight.bits(channel * taps + tap)).sum();
+    }
+    int width = taps / lines();
+    int first = step / width * stacked;
+    long bits = 0;
+    for (int line = first; line < Math.min(lines(), first + stacked); line++) {
+      bits |=
+          (weight.bits(channel * taps + line * width + step % width) & 0xFF)
+              << (Byte.SIZE * (line - first));
+    }
+    return bits;
+  }
+
+  private int lines() {
+    return taps / Iterables.getLast(shape.windows()).size();
+  }
+
+  private int steps() {
+    return stacked == 1 ? taps : (lines() + stacked - 1) / stacked * (taps / lines()) + 1;
   }
 
   @Override
@@ -180,28 +213,22 @@ final class DepthwiseKernel implements Kernel {
     }
 
     private void tile(List<Dim> line, Dim x, int pixels, boolean checked) {
-      List<Dim> outerWindow = shape.windowSizes().subList(0, line.size() - 1);
       frame.vectorLoop(
           Dim.of(channels),
           sums.lanes(),
           (channel, lanes) -> {
+            prefetch(line, x, channel, pixels);
+            Value initial = initial(channel);
             List<Code.Variable> totals =
-                Stream.generate(() -> code.variable(Value.zero(sums))).limit(pixels).toList();
+                Stream.generate(() -> code.variable(initial)).limit(pixels).toList();
+            Dim whole = Dim.of(lines() / stacked);
+            List<Dim> position = Indices.join(line, List.of(x));
             frame.loop(
-                Dim.product(outerWindow),
-                t -> {
-                  List<Dim> tap =
-                      Indices.join(Indices.unflatten(t, outerWindow), List.of(Dim.ZERO));
-                  List<Dim> index =
-                      shape.inputIndex(
-                          List.of(channel), Indices.join(line, List.of(x)), tap, Dim.ZERO);
-                  List<Integer> outerAxes = Builder.axes(line.size()).subList(1, line.size());
-                  Dim firstWeight =
-                      channel.times(taps).plus(t.times((long) window.size() * sums.lanes()));
-                  frame.when(
-                      Lowering.inside(index, shape.input(), outerAxes),
-                      () -> windowLine(index, firstWeight, lanes, totals, checked));
-                });
+                whole,
+                stack -> windowLines(position, channel, lanes, stack, stacked, totals, checked));
+            if (lines() % stacked > 0) {
+              windowLines(position, channel, lanes, whole, lines() % stacked, totals, checked);
+            }
             for (int p = 0; p < pixels; p++) {
               Scope scope =
                   place(resultAxes, Indices.join(line, List.of(x.plus(p), channel)), lanes);
@@ -211,53 +238,168 @@ final class DepthwiseKernel implements Kernel {
     }
 
     /**
-     * Loads each input of one line of the window once, and adds it to all the pixels that read it.
+     * Of an image too large for the cache, fetches this tile's share of what the next line adds.
      */
-    private void windowLine(
-        List<Dim> first,
-        Dim firstWeight,
+    private void prefetch(List<Dim> line, Dim x, Dim channel, int pixels) {
+      Node image = shape.input();
+      if (line.size() != 2
+          || image.type().bytes().bounds().max() < target.vectors().l2Bytes()
+          || !(input.form() instanceof Element.Load load)) {
+        return;
+      }
+      Window down = shape.windows().get(0);
+      int columns = pixels * window.stride();
+      for (int i = 0; i < Math.min(down.stride(), down.size()); i++) {
+        Dim y = down.position(line.get(1).plus(1), Dim.of(down.size() - 1L - i));
+        Scope scope =
+            place(
+                inputAxes, List.of(line.get(0), y, x.times(window.stride()), Dim.ZERO), Lanes.ONE);
+        Value start =
+            new Prefetcher.Stream(frame.tensor(load.parameter()), image.dtype(), load.offset())
+                .address(frame, scope);
+        int bytes = image.dtype().bytes();
+        for (long at = 0;
+            at < (long) Math.min(columns, 2 * pixels) * sums.lanes() * bytes;
+            at += Prefetcher.CACHE_LINE) {
+          code.prefetch(
+              frame.address(start, Scalar.I8, channel.times((long) columns * bytes).plus(at)), 2);
+        }
+      }
+    }
+
+    /** Stacked inputs keep their zero point, so their sums start at minus its share. */
+    private Value initial(Dim channel) {
+      if (stacked == 1) {
+        return Value.zero(sums);
+      }
+      Value offset = code.op("sub", zeroPoint(), Value.integer(Scalar.I32, products.inputOffset()));
+      return code.op("mul", weights(channel, Dim.of(steps() - 1L)), offset);
+    }
+
+    /** Adds one stack of so many lines of the window, to the pixels from this position on. */
+    private void windowLines(
+        List<Dim> position,
+        Dim channel,
         Lanes lanes,
+        Dim stack,
+        int count,
         List<Code.Variable> totals,
         boolean checked) {
-      int axis = first.size() - 2;
+      List<Dim> outerWindow = shape.windowSizes().subList(0, position.size() - 2);
+      List<List<Dim>> firsts =
+          IntStream.range(0, count)
+              .mapToObj(i -> Indices.unflatten(stack.times(stacked).plus(i), outerWindow))
+              .map(
+                  tap ->
+                      shape.inputIndex(
+                          List.of(channel),
+                          position,
+                          Indices.join(tap, List.of(Dim.ZERO)),
+                          Dim.ZERO))
+              .toList();
+      List<Integer> outerAxes = Builder.axes(position.size() - 1).subList(1, position.size() - 1);
+      List<Dim> inside =
+          firsts.stream()
+              .flatMap(first -> Lowering.inside(first, shape.input(), outerAxes).stream())
+              .toList();
+      IntFunction<Value> weights = tap -> weights(channel, stack.times(window.size()).plus(tap));
+      List<Integer> last = checked ? List.of(position.size() - 1) : List.of();
+      if (stacked == 1) {
+        frame.when(
+            inside,
+            () ->
+                readers(totals.size())
+                    .forEach(
+                        (column, uses) -> {
+                          List<Dim> index = further(firsts.get(0), column);
+                          frame.when(
+                              Lowering.inside(index, shape.input(), last),
+                              () -> add(centred(load(index, lanes)), uses, weights, totals));
+                        }));
+        return;
+      }
+      Consumer<List<Integer>> addAll =
+          axes ->
+              readers(totals.size())
+                  .forEach(
+                      (column, uses) ->
+                          add(stack(firsts, column, lanes, axes), uses, weights, totals));
+      frame.branch(
+          inside, () -> addAll.accept(last), () -> addAll.accept(Indices.join(outerAxes, last)));
+    }
+
+    /** The uses of each column of inputs, numbered by pixel and tap, so that it is loaded once. */
+    private Map<Long, List<Integer>> readers(int pixels) {
       Map<Long, List<Integer>> readers = new TreeMap<>();
-      for (int i = 0; i < totals.size() * window.size(); i++) {
+      for (int i = 0; i < pixels * window.size(); i++) {
         long column =
             (long) (i / window.size()) * window.stride()
                 + (long) (i % window.size()) * window.dilation();
         readers.computeIfAbsent(column, c -> new ArrayList<>()).add(i);
       }
-      readers.forEach(
-          (column, uses) -> {
-            List<Dim> index = new ArrayList<>(first);
-            index.set(axis, first.get(axis).plus(column));
-            frame.when(
-                checked ? Lowering.inside(index, shape.input(), List.of(axis)) : List.of(),
-                () -> {
-                  Value x = load(place(inputAxes, index, lanes));
-                  for (int use : uses) {
-                    Dim offset = firstWeight.plus((long) (use % window.size()) * sums.lanes());
-                    Value weights =
-                        code.read(
-                            sums,
-                            frame.address(frame.tensor(shape.weights()), sums.scalar(), offset));
-                    Code.Variable total = totals.get(use / window.size());
-                    code.set(total, products.accumulateLanes(code, code.get(total), x, weights));
-                  }
-                });
-          });
+      return readers;
     }
 
-    private Value load(Scope scope) {
-      ElementEmitter emitter = new ElementEmitter(frame);
-      Value loaded = code.splat(emitter.value(input, scope), scope.lanes().count());
-      Value x = Lanes.all(sums.lanes()).fit(code, loaded);
-      if (!shape.isQuantized()) {
-        return x;
+    private void add(
+        Value x, List<Integer> uses, IntFunction<Value> weights, List<Code.Variable> totals) {
+      for (int use : uses) {
+        Code.Variable total = totals.get(use / window.size());
+        Value w = weights.apply(use % window.size());
+        code.set(
+            total,
+            stacked == 1
+                ? products.accumulateLanes(code, code.get(total), x, w)
+                : products.accumulate(code, code.get(total), x, w));
       }
-      Value zeroPoint = emitter.value(lowering.at(shape.node().operand(2), List.of()), scope);
-      return code.op(
-          "sub", code.cast("zext", x, Scalar.I32), code.cast("zext", zeroPoint, Scalar.I32));
+    }
+
+    /**
+     * A byte of each line in each lane. Padding, which may lie on these axes, is the zero point.
+     */
+    private Value stack(List<List<Dim>> firsts, long column, Lanes lanes, List<Integer> axes) {
+      Value all = Value.zero(sums);
+      for (int line = 0; line < firsts.size(); line++) {
+        List<Dim> index = further(firsts.get(line), column);
+        Code.Variable x = code.variable(code.splat(zeroPoint(), sums.lanes()));
+        frame.when(
+            Lowering.inside(index, shape.input(), axes), () -> code.set(x, load(index, lanes)));
+        all =
+            code.op(
+                "or",
+                all,
+                code.op("shl", code.get(x), Value.integer(Scalar.I32, (long) Byte.SIZE * line)));
+      }
+      return all;
+    }
+
+    private List<Dim> further(List<Dim> index, long columns) {
+      List<Dim> moved = new ArrayList<>(index);
+      moved.set(index.size() - 2, index.get(index.size() - 2).plus(columns));
+      return moved;
+    }
+
+    private Value weights(Dim channel, Dim step) {
+      Dim offset = channel.times(steps()).plus(step.times(sums.lanes()));
+      return code.read(sums, frame.address(frame.tensor(shape.weights()), sums.scalar(), offset));
+    }
+
+    private Value load(List<Dim> index, Lanes lanes) {
+      Value loaded = new ElementEmitter(frame).value(input, place(inputAxes, index, lanes));
+      return code.cast(
+          "zext",
+          Lanes.all(sums.lanes()).fit(code, code.splat(loaded, lanes.count())),
+          sums.scalar());
+    }
+
+    private Value centred(Value x) {
+      return shape.isQuantized() ? code.op("sub", x, zeroPoint()) : x;
+    }
+
+    private Value zeroPoint() {
+      Value point =
+          new ElementEmitter(frame)
+              .value(lowering.at(shape.node().operand(2), List.of()), new Scope());
+      return code.cast("zext", point, Scalar.I32);
     }
 
     private Scope place(List<Element.Axis> axes, List<Dim> index, Lanes lanes) {

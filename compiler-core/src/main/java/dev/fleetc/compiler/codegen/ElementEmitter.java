@@ -181,19 +181,9 @@ final class ElementEmitter {
                 width,
                 (first, lanes) ->
                     add.accept(
-                        fill(
-                            value(body, inner.along(last, first, lanes)),
-                            lanes,
-                            identity,
-                            width))));
-    Value result = code.get(total);
-    for (int lanes = width / 2; lanes > 0; lanes /= 2) {
-      int half = lanes;
-      result =
-          combine.apply(
-              code.shuffle(result, half, i -> i), code.shuffle(result, half, i -> half + i));
-    }
-    return result;
+                        lanes.fill(
+                            code, value(body, inner.along(last, first, lanes)), identity, width))));
+    return Lanes.combine(code, code.get(total), combine);
   }
 
   private int foldWidth(Dim extent) {
@@ -203,19 +193,6 @@ final class ElementEmitter {
     }
     int size = (int) Math.max(1, Math.min(extent.value(), (long) PARTIAL_VECTORS * lanes));
     return IntMath.floorPowerOfTwo(size);
-  }
-
-  /** A vector of the full width, with the filler in the lanes that do not exist. */
-  private Value fill(Value x, Lanes lanes, Value filler, int width) {
-    Value present =
-        code.splat(lanes.mask().map(m -> code.select(m, x, filler)).orElse(x), lanes.count());
-    return lanes.count() == width
-        ? present
-        : code.shuffle(
-            code.shuffle(present, width, i -> i),
-            code.splat(filler, width),
-            width,
-            i -> i < lanes.count() ? i : width + i);
   }
 
   private void nest(List<Element.Axis> axes, Scope scope, Consumer<Scope> body) {

@@ -5,9 +5,10 @@ import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import java.util.ArrayList;
 import java.util.List;
 
-/** What a tuned contraction does with a vector of finished sums: the rest of its function. */
+/** What a tuned kernel does with a vector of finished sums: the rest of its function. */
 final class Epilogue {
   private final Element sum;
   private final Element result;
@@ -15,14 +16,18 @@ final class Epilogue {
 
   /** The index is the contraction's own, over symbols that the caller's scopes will place. */
   Epilogue(Lowering lowering, Function function, List<Dim> index) {
-    Node contraction = function.contraction().orElseThrow();
+    this(lowering, function, function.contraction().orElseThrow(), index);
+  }
+
+  /** What follows another node than a contraction. */
+  Epilogue(Lowering lowering, Function function, Node start, List<Dim> index) {
     Node root = function.result();
     List<Dim> rootIndex =
         root.op() instanceof Op.Transpose transpose
             ? Indices.pick(index, transpose.permutation())
             : index;
-    sum = Lowering.leaf(new Element.Sum(), contraction.dtype());
-    lowering.give(contraction, sum);
+    sum = Lowering.leaf(new Element.Sum(), start.dtype());
+    lowering.give(start, sum);
     result = lowering.at(root, rootIndex);
     offset = Indices.flatten(rootIndex, root.dims());
   }
@@ -37,24 +42,16 @@ final class Epilogue {
     return cost;
   }
 
-  /** Prefetches what {@link #store} will write, and the operands as large as that. */
-  void prefetch(Frame frame, Scope scope) {
-    frame.code().prefetch(address(frame, frame.output(), result, scope.resolve(offset)));
+  /** What {@link #store} will write, and the operands that lie as that does. */
+  List<Prefetcher.Stream> streams(Frame frame) {
+    List<Prefetcher.Stream> streams =
+        new ArrayList<>(List.of(new Prefetcher.Stream(frame.output(), result.dtype(), offset)));
     for (Element part : result.parts()) {
       if (part.form() instanceof Element.Load load && load.offset().equals(offset)) {
-        frame
-            .code()
-            .prefetch(address(frame, frame.tensor(load.parameter()), part, scope.resolve(offset)));
+        streams.add(new Prefetcher.Stream(frame.tensor(load.parameter()), part.dtype(), offset));
       }
     }
-  }
-
-  private static Value address(Frame frame, Value base, Element element, Dim offset) {
-    return frame.address(base, Arithmetic.stored(element.dtype()), Memory.atLane(offset, 0));
-  }
-
-  int resultBytes() {
-    return result.dtype().bytes();
+    return streams;
   }
 
   void store(Frame frame, Value sums, Scope scope) {

@@ -89,6 +89,16 @@ final class InputRows {
     return offset.slope(flat.symbol()).isPresent() ? 0 : 1;
   }
 
+  /** The input over these symbols, if a row is one run. */
+  Optional<Prefetcher.Stream> stream(Frame frame, Dim batchIndex, Dim rowIndex) {
+    Dim offset =
+        place(batchIndex, Indices.unflatten(rowIndex, shape.rowSizes()), Dim.ZERO)
+            .resolve(load.offset());
+    return Optional.of(
+            new Prefetcher.Stream(frame.tensor(load.parameter()), shape.input().dtype(), offset))
+        .filter(stream -> tableEntries() == 0 && taps() == 1);
+  }
+
   /** Fills the table for a block, a line of the last row axis at a time. */
   void fillTable(Frame frame, Dim batchIndex, Frame.Range block, Value table, Value zeros) {
     int entries = tableEntries();

@@ -5,6 +5,7 @@ import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.target.Target;
+import java.util.Optional;
 import java.util.stream.Stream;
 
 /** Chooses how a function runs. */
@@ -21,6 +22,10 @@ public final class Kernels {
     } else if (op instanceof Op.Scan) {
       return new ScanKernel(function, target);
     }
+    Optional<Kernel> softmax = SoftmaxKernel.of(function, target);
+    if (softmax.isPresent()) {
+      return softmax.get();
+    }
     return function
         .contraction()
         .map(Contraction::new)
@@ -28,6 +33,7 @@ public final class Kernels {
         .flatMap(
             shape ->
                 DepthwiseKernel.of(function, shape, target)
+                    .or(() -> WinogradKernel.of(function, shape, target))
                     .or(() -> TiledKernel.of(function, shape, target)))
         .orElseGet(() -> new LoopKernel(function, target));
   }

@@ -4,6 +4,7 @@ import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Atom;
 import java.util.Optional;
+import java.util.function.BinaryOperator;
 
 /** How many elements are worked on at once, and which of them exist where not all do. */
 record Lanes(int count, Optional<Value> mask) {
@@ -24,5 +25,29 @@ record Lanes(int count, Optional<Value> mask) {
   /** A vector cut, or extended with zeros, to this many lanes. */
   Value fit(Code code, Value vector) {
     return vector.lanes() == count ? vector : code.shuffle(vector, count, lane -> lane);
+  }
+
+  /** A vector of the full width, with the filler in the lanes that do not exist. */
+  Value fill(Code code, Value x, Value filler, int width) {
+    Value present = code.splat(mask.map(m -> code.select(m, x, filler)).orElse(x), count);
+    return count == width
+        ? present
+        : code.shuffle(
+            code.shuffle(present, width, i -> i),
+            code.splat(filler, width),
+            width,
+            i -> i < count ? i : width + i);
+  }
+
+  /** One value from all lanes, of which there are a power of two. */
+  static Value combine(Code code, Value vector, BinaryOperator<Value> function) {
+    Value result = vector;
+    for (int lanes = vector.lanes() / 2; lanes > 0; lanes /= 2) {
+      int half = lanes;
+      result =
+          function.apply(
+              code.shuffle(result, half, i -> i), code.shuffle(result, half, i -> half + i));
+    }
+    return result;
   }
 }

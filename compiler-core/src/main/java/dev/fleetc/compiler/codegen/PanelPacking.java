@@ -6,6 +6,7 @@ import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.util.Arrays;
 
 /**
  * Lays constant weights out in the order in which the register tile reads them: by batch, panel,
@@ -15,54 +16,83 @@ final class PanelPacking {
   private PanelPacking() {}
 
   static Tensor pack(Tiling tiling, Tensor weights, ByteOrder order) {
+    byte[] panels = panels(tiling, weights, order);
+    byte[] packed =
+        tiling.products().saturates()
+            ? ExcessWeights.moveOut(
+                tiling, panels, order, () -> panels(tiling.forAnyWeights(), weights, order))
+            : panels;
+    return Tensor.wrap(Type.of(DType.U8, packed.length), ByteBuffer.wrap(packed));
+  }
+
+  private static byte[] panels(Tiling tiling, Tensor weights, ByteOrder order) {
     Contraction shape = tiling.shape();
-    Products products = tiling.products();
-    int lanes = tiling.lanes();
     int vectorBytes = tiling.unit().bytes();
-    int width = weights.dtype().bytes();
     int columns = (int) shape.columns().value();
     int run = (int) tiling.run().value();
     int steps = (int) tiling.steps().value();
     int depth = tiling.taps() * run;
     int packedSteps = (int) tiling.packedSteps().value();
     int firstStep = packedSteps - tiling.taps() * steps;
+    int inVector = tiling.vectorColumns();
+    boolean quantized = shape.isQuantized();
     boolean columnsInnermost = shape.node().op() instanceof Op.Dot;
     long batchBytes = tiling.packedBytes().value();
     long batches = tiling.batches().value();
     Type type = Type.of(DType.U8, batches * batchBytes);
     ByteBuffer packed = ByteBuffer.allocate(Tensor.byteCount(type)).order(order);
+    int[][] places = placesInVector(tiling);
+    int[] sums = new int[inVector];
     for (int batch = 0; batch < batches; batch++) {
-      for (int column = 0; column < columns; column++) {
-        int lane = column % lanes;
-        int panelStart = column - column % tiling.panelColumns();
-        int vectors = Math.min(tiling.vectors(), (columns - panelStart + lanes - 1) / lanes);
+      for (int first = 0; first < columns; first += inVector) {
+        int panelStart = first - first % tiling.panelColumns();
+        int stepBytes =
+            vectorBytes
+                * Math.min(tiling.vectors(), (columns - panelStart + inVector - 1) / inVector);
         int start =
             (int) (batch * batchBytes)
-                + (panelStart / lanes * packedSteps + (column - panelStart) / lanes) * vectorBytes;
-        int source = batch * columns * depth + (columnsInnermost ? column : column * depth);
-        int sum = 0;
-        for (int tap = 0; tap < tiling.taps(); tap++) {
-          for (int k = 0; k < run; k++) {
-            int step = firstStep + tap * steps + k / products.depth();
-            int at =
-                start
-                    + step * vectors * vectorBytes
-                    + width * products.position(lane, k % products.depth(), lanes);
+                + (panelStart / inVector * packedSteps + (first - panelStart) / inVector)
+                    * vectorBytes;
+        int present = Math.min(inVector, columns - first);
+        Arrays.fill(sums, 0);
+        for (int i = 0; i < depth; i++) {
+          int k = i % run;
+          int vector = start + (firstStep + i / run * steps + k / places.length) * stepBytes;
+          int[] place = places[k % places.length];
+          int source =
+              batch * columns * depth
+                  + (columnsInnermost ? i * columns + first : first * depth + i);
+          for (int c = 0; c < present; c++, source += columnsInnermost ? 1 : depth) {
             int bits = (int) weights.bits(source);
-            source += columnsInnermost ? columns : 1;
-            sum += bits;
-            if (shape.isQuantized()) {
-              packed.put(at, (byte) bits);
+            sums[c] += bits;
+            if (quantized) {
+              packed.put(vector + place[c], (byte) bits);
             } else {
-              packed.putInt(at, bits);
+              packed.putInt(vector + place[c], bits);
             }
           }
         }
-        if (shape.isQuantized()) {
-          packed.putInt(start + 4 * lane, -sum);
+        for (int c = 0; quantized && c < present; c++) {
+          packed.putInt(start + Integer.BYTES * c * tiling.fold(), -sums[c]);
         }
       }
     }
-    return Tensor.wrap(type, packed);
+    return packed.array();
+  }
+
+  /** The byte at which each weight of a step lies in its vector, by depth and column. */
+  private static int[][] placesInVector(Tiling tiling) {
+    Products products = tiling.products();
+    int[][] places = new int[tiling.depth()][tiling.vectorColumns()];
+    for (int k = 0; k < places.length; k++) {
+      for (int column = 0; column < places[k].length; column++) {
+        int lane = column * tiling.fold() + k / products.depth();
+        places[k][column] =
+            products.position(lane, k % products.depth(), tiling.lanes())
+                * products.operand().bits()
+                / 8;
+      }
+    }
+    return places;
   }
 }

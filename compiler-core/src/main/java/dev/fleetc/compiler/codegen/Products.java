@@ -3,7 +3,9 @@ package dev.fleetc.compiler.codegen;
 import com.google.common.collect.Lists;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
+import dev.fleetc.compiler.codegen.loop.Shape;
 import dev.fleetc.compiler.codegen.loop.Value;
+import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.target.Target;
 import java.util.List;
 import java.util.Optional;
@@ -97,6 +99,23 @@ enum Products {
     }
   },
 
+  /** Exact only with the help of {@link ExcessWeights}. */
+  X86_MULTIPLY_BYTES(4, 1) {
+    @Override
+    Value accumulate(Code code, Value sums, Value input, Value weights) {
+      String name = sums.lanes() == 4 ? "x86.ssse3.pmadd.ub.sw.128" : "x86.avx2.pmadd.ub.sw";
+      Shape words = Scalar.I16.lanes(2 * sums.lanes());
+      Value pairs = code.intrinsic(name, words, bytes(code, input), bytes(code, weights));
+      return X86_MULTIPLY_PAIRS.accumulate(
+          code, sums, pairs, code.splat(Value.integer(Scalar.I16, 1), words.lanes()));
+    }
+
+    @Override
+    Products forAnyWeights() {
+      return X86_MULTIPLY_PAIRS;
+    }
+  },
+
   X86_VNNI(4, 1) {
     @Override
     Value accumulate(Code code, Value sums, Value input, Value weights) {
@@ -165,8 +184,44 @@ enum Products {
     this.parts = parts;
   }
 
-  static Products of(Contraction contraction, Target target) {
-    return contraction.isQuantized() ? valueOf(target.vectors().integerIdiom().name()) : FLOAT;
+  /** For runs of this length. */
+  static Products of(Contraction contraction, Target target, Dim run) {
+    if (!contraction.isQuantized()) {
+      return FLOAT;
+    }
+    Products idiom = valueOf(target.vectors().integerIdiom().name());
+    return ExcessWeights.suit(contraction, run) ? idiom : idiom.forAnyWeights();
+  }
+
+  /** Instructions that are exact whatever the weights. */
+  Products forAnyWeights() {
+    return this;
+  }
+
+  /** Whether neighbouring products are added in 16 bits, which large weights would saturate. */
+  boolean saturates() {
+    return forAnyWeights() != this;
+  }
+
+  /** Whether each lane can take a whole step of its own inputs, with any weights. */
+  boolean worksByLanes() {
+    return parts == 1 && !saturates();
+  }
+
+  /** Whether a tile's lanes can share out the depth. */
+  boolean folds() {
+    return worksByLanes() && twoByTwo().isEmpty();
+  }
+
+  /** Loads the inputs of so many steps, of which some may be missing, and repeats them in turn. */
+  List<Value> foldedInputs(Code code, Value address, int count, int fold, int lanes) {
+    Value run = code.load(operand().lanes(count), address);
+    Value whole = code.reinterpret(Lanes.all(depth * fold).fit(code, run), sum());
+    // As one wide number, they are repeated by the load.
+    return List.of(
+        fold == 2 && lanes > 2
+            ? code.reinterpret(code.splat(code.reinterpret(whole, Scalar.F64), lanes / 2), sum())
+            : code.shuffle(whole, lanes, lane -> lane % fold));
   }
 
   /** Loads one step's weights for one vector of sums. Those of several parts become 16 bits. */

@@ -1,6 +1,7 @@
 package dev.fleetc.compiler.codegen;
 
 import com.google.common.collect.Iterables;
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Shape;
@@ -28,19 +29,21 @@ final class RegisterTile {
   private final Code code;
   private final Products products;
   private final int lanes;
+  private final int fold;
   private final int vectors;
   private final List<Code.Variable> sums = new ArrayList<>();
 
   /** The function gives the first value of the sums of each row and vector. */
   RegisterTile(
       Frame frame,
-      Products products,
+      Tiling tiling,
       int rows,
       int vectors,
       BiFunction<Integer, Integer, Value> initial) {
     this.frame = frame;
     this.code = frame.code();
-    this.products = products;
+    this.products = tiling.products();
+    this.fold = tiling.fold();
     this.lanes = frame.vectors().lanes();
     this.vectors = vectors;
     for (int i = 0; i < rows * vectors; i++) {
@@ -48,8 +51,44 @@ final class RegisterTile {
     }
   }
 
+  /** The same sums, to which other instructions add. */
+  RegisterTile with(Tiling other) {
+    RegisterTile tile = new RegisterTile(frame, other, 0, vectors, (r, v) -> sum(r, v));
+    tile.sums.addAll(sums);
+    return tile;
+  }
+
   Value sum(int row, int vector) {
     return code.get(sums.get(row * vectors + vector));
+  }
+
+  /** All the sums, row after row, with those of each column's lanes added up. */
+  List<Value> totals() {
+    List<Value> totals = sums.stream().map(code::get).toList();
+    for (int left = fold; left > 1; left /= 2) {
+      totals = Lists.partition(totals, 2).stream().map(this::addNeighbours).toList();
+    }
+    return totals;
+  }
+
+  private Value addNeighbours(List<Value> pair) {
+    Value a = pair.get(0);
+    Value b = Iterables.getLast(pair);
+    return code.op(
+        a.scalar().isFloat() ? "fadd" : "add",
+        code.shuffle(a, b, lanes, lane -> 2 * lane),
+        code.shuffle(a, b, lanes, lane -> 2 * lane + 1));
+  }
+
+  /** Adds one step to one vector of each row. */
+  void accumulate(List<Value> inputs, int vector, Value weights) {
+    for (int row = 0; row < inputs.size(); row++) {
+      Value input = products.inputs(code, inputs.get(row), products.depth(), lanes).get(0);
+      code.set(
+          sums.get(row * vectors + vector),
+          products.accumulate(code, sum(row, vector), input, weights));
+      fence(row);
+    }
   }
 
   /** Replaces the sums by those at the address that the function gives for each row and vector. */
@@ -75,7 +114,7 @@ final class RegisterTile {
    * @param eachRound is told how many steps one round of the loop makes
    */
   void accumulate(List<Value> rows, Dim run, Dim stride, Value weights, IntConsumer eachRound) {
-    int depth = products.depth();
+    int depth = products.depth() * fold;
     Dim steps = run.floorDiv(depth);
     if (products.twoByTwo().isPresent()
         && rows.size() > 1
@@ -173,7 +212,10 @@ final class RegisterTile {
 
   private void multiply(
       int row, Value address, int count, List<List<Value>> loaded, List<Integer> parts) {
-    List<Value> inputs = products.inputs(code, address, count, lanes);
+    List<Value> inputs =
+        fold == 1
+            ? products.inputs(code, address, count, lanes)
+            : products.foldedInputs(code, address, count, fold, lanes);
     for (int v = 0; v < vectors; v++) {
       Value sum = sum(row, v);
       for (int part : parts) {
@@ -237,7 +279,7 @@ final class RegisterTile {
   }
 
   private Value input(Value row, Dim step) {
-    return frame.address(row, products.operand(), step.times(products.depth()));
+    return frame.address(row, products.operand(), step.times((long) products.depth() * fold));
   }
 
   private void fence(int row) {

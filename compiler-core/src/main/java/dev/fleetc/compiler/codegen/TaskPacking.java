@@ -21,17 +21,19 @@ final class TaskPacking {
   private final Tiling tiling;
   private final Products products;
   private final Panel panel;
+  private final Value packed;
   private final Element.Axis depth;
   private final Element.Axis column;
   private final Element weight;
   private final Scope batch;
 
-  TaskPacking(Frame frame, Tiling tiling, Panel panel) {
+  TaskPacking(Frame frame, Tiling tiling, Panel panel, Value packed) {
     this.frame = frame;
     this.code = frame.code();
     this.tiling = tiling;
     this.products = tiling.products();
     this.panel = panel;
+    this.packed = packed;
     Contraction shape = tiling.shape();
     Lowering lowering = new Lowering();
     Element.Axis batches = lowering.axis(tiling.batches());
@@ -133,7 +135,7 @@ final class TaskPacking {
     Value ones = code.array(step, 1);
     code.store(Value.integers(step, k -> 1L + products.inputOffset()), ones);
     Value zero = Value.zero(Scalar.I32.lanes(tiling.lanes()));
-    RegisterTile tile = new RegisterTile(frame, products, 1, panel.vectors(), (r, v) -> zero);
+    RegisterTile tile = new RegisterTile(frame, tiling, 1, panel.vectors(), (r, v) -> zero);
     tile.accumulate(
         List.of(ones),
         tiling.packedSteps().plus(-1).times(products.depth()),
@@ -167,7 +169,7 @@ final class TaskPacking {
 
   private Value address(Dim packedStep, Dim vector) {
     return frame.address(
-        panel.weights(),
+        packed,
         Scalar.I8,
         packedStep.times(panel.vectors()).plus(vector).times(tiling.unit().bytes()));
   }

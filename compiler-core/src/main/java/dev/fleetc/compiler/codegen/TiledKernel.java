@@ -18,7 +18,7 @@ final class TiledKernel implements Kernel {
     this.function = function;
     this.target = target;
     this.inputs = inputs;
-    this.tiling = Tiling.of(shape, target, inputs.taps(), inputs.run());
+    this.tiling = Tiling.of(shape, target, inputs.taps(), inputs.run(), inputs.stride().is(1));
   }
 
   static Optional<Kernel> of(Function function, Contraction shape, Target target) {
@@ -39,11 +39,7 @@ final class TiledKernel implements Kernel {
 
   @Override
   public Dim work() {
-    return tiling
-        .batches()
-        .times(tiling.allRows())
-        .times(tiling.packedBytes())
-        .floorDiv(target.vectors().bytes());
+    return tiling.work();
   }
 
   @Override

@@ -1,24 +1,26 @@
 package dev.fleetc.compiler.codegen;
 
+import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Shape;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
+import java.math.RoundingMode;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.BiFunction;
+import java.util.function.Consumer;
 import java.util.function.IntConsumer;
-import java.util.function.ObjIntConsumer;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** The loops around the register tile: over blocks of rows, panels, slabs and tiles. */
 final class TiledLoops {
   /** A tile whose epilogues have more instructions than this in all loops over its rows. */
   private static final int UNROLLED_EPILOGUE = 480;
-
-  private static final int CACHE_LINE = 64;
 
   /** Up to this many rows multiply by compact weights as those are unpacked, with no copy. */
   private static final int FEW_ROWS = 4;
@@ -70,7 +72,6 @@ final class TiledLoops {
         new Epilogue(lowering, function, shape.resultIndex(batchIndex(), row, columnAxis.index()));
   }
 
-  /** Tasks share out the pairs of a block and a panel, in that order. */
   void emit() {
     Value zeros = scratch(scratch.zeros());
     if (shape.isPadded()) {
@@ -82,67 +83,32 @@ final class TiledLoops {
               code.store(
                   code.splat(zero, tiling.lanes()), frame.address(zeros, zero.scalar(), first)));
     }
-    Dim rows = tiling.allRows();
-    Dim panels = frame.fix(tiling.panels());
-    Dim blocks = blockCount(panels);
-    Dim blockRows = frame.fix(ceilDiv(rows.ceilDiv(tiling.rows()), blocks)).times(tiling.rows());
-    Frame.Range units = frame.share(tiling.batches().times(blocks).times(panels));
-    frame.loop(
-        new Frame.Range(frame.fix(units.from().floorDiv(panels)), ceilDiv(units.to(), panels)),
-        1,
-        i -> {
-          Dim batch = tiling.batches().is(1) ? Dim.ZERO : frame.fix(i.floorDiv(blocks));
-          Dim first = frame.fix(i.minus(batch.times(blocks)).times(blockRows).min(rows));
-          Frame.Range block = new Frame.Range(first, frame.fix(first.plus(blockRows).min(rows)));
-          Dim from = frame.fix(units.from().minus(i.times(panels)).max(Dim.ZERO));
-          Dim to = frame.fix(units.to().minus(i.times(panels)).min(panels));
-          frame.when(
-              List.of(block.to().minus(first).plus(-1)),
-              () -> {
-                inputs.fillTable(frame, batch, block, frame.scratch(), zeros);
-                frame.vectorLoop(
-                    shape.columns(),
-                    tiling.panelColumns(),
-                    new Frame.Range(from, to),
-                    (column, lanes) -> panel(batch, block, column, lanes));
-              });
-        });
+    new Blocks(frame, tiling, tiling.blockRows())
+        .forEach(
+            tiling.batches(),
+            (batch, block, panels) -> {
+              inputs.fillTable(frame, batch, block, frame.scratch(), zeros);
+              Panel.forEach(frame, tiling, batch, block, panels, this::panel);
+            });
   }
 
-  /** Enough blocks for the cache and, where panels are too few to share evenly, for the tasks. */
-  private Dim blockCount(Dim panels) {
-    Dim least = frame.fix(tiling.allRows().ceilDiv(tiling.blockRows()));
-    Dim tasks = frame.tasks();
-    Dim units = tiling.batches().times(least).times(panels);
-    Value even = code.compare("eq", frame.value(units.mod(tasks)), Value.index(0));
-    Value many = frame.holds(List.of(units.minus(tasks.times(8))), Lanes.ONE);
-    Value flat = frame.holds(List.of(Dim.of(tiling.rows()).minus(tiling.allRows())), Lanes.ONE);
-    Value keep = code.op("or", code.op("or", even, many), flat);
-    return frame.bind(
-        code.select(keep, frame.value(least), frame.value(ceilDiv(least, tasks).times(tasks))));
+  private Value weights(Panel panel) {
+    return shape.hasConstantWeights()
+        ? frame.address(
+            frame.tensor(shape.weights()),
+            Scalar.I8,
+            tiling.panelStart(panel.batch(), panel.firstColumn()))
+        : scratch(scratch.panel());
   }
 
-  private void panel(Dim batch, Frame.Range block, Dim column, Lanes lanes) {
-    boolean whole = lanes.equals(Lanes.all(tiling.panelColumns()));
-    Dim columns = whole ? Dim.of(tiling.panelColumns()) : shape.columns().minus(column);
-    int vectors =
-        columns.isConstant() ? (int) columns.ceilDiv(tiling.lanes()).value() : tiling.vectors();
-    Value weights;
-    if (shape.hasConstantWeights()) {
-      Dim start =
-          batch.times(tiling.packedBytes()).plus(column.times(tiling.packedSteps()).times(4));
-      weights = frame.address(frame.tensor(shape.weights()), Scalar.I8, start);
-    } else {
-      weights = scratch(scratch.panel());
-    }
-    Panel panel = new Panel(batch, block, column, columns, vectors, weights);
+  private void panel(Panel panel) {
     Optional<CompactPanels> compact = CompactPanels.of(tiling);
     Runnable fromPanel =
         () -> {
           if (!shape.hasConstantWeights()) {
             compact.ifPresentOrElse(
                 panels -> expand(panels, panel),
-                () -> new TaskPacking(frame, tiling, panel).emit());
+                () -> new TaskPacking(frame, tiling, panel, weights(panel)).emit());
           }
           frame.loop(Dim.of(tiling.slabs()), slab -> tiles(panel, slab));
         };
@@ -163,21 +129,22 @@ final class TiledLoops {
         (k, weights) -> {
           for (int v = 0; v < panel.vectors(); v++) {
             Dim offset = k.times(panel.vectors()).plus(v).times(tiling.lanes());
-            code.store(weights.get(v), frame.address(panel.weights(), Scalar.F32, offset));
+            code.store(weights.get(v), frame.address(weights(panel), Scalar.F32, offset));
           }
         });
   }
 
   private void unpackingTiles(CompactPanels compact, Panel panel) {
     Dim all = tiling.allRows();
-    List<Integer> heights = all.isConstant() ? List.of((int) all.value()) : List.of(2, 1);
-    forEachTile(
-        panel,
-        tiling.allRows().bounds().max() <= tiling.rows() ? heights : List.of(2, 1),
+    boolean oneTile = all.isConstant() && all.value() <= tiling.rows();
+    panel.forEachTile(
+        frame,
+        oneTile
+            ? List.of((int) all.value())
+            : Stream.of(2, 1).filter(height -> height <= tiling.rows()).toList(),
         (row, height) -> {
           RegisterTile tile =
-              new RegisterTile(
-                  frame, tiling.products(), height, panel.vectors(), (r, v) -> initial(panel, v));
+              new RegisterTile(frame, tiling, height, panel.vectors(), (r, v) -> initial(panel, v));
           List<Value> rows = rowStarts(panel, row, height, Dim.ZERO, Dim.ZERO);
           compact.forEachStep(
               frame,
@@ -187,68 +154,81 @@ final class TiledLoops {
         });
   }
 
-  /** Whole tiles, and then lower ones for what is left of the block. */
   private void tiles(Panel panel, Dim slab) {
-    Dim rest = tiling.allRows().mod(Dim.of(tiling.rows()));
-    List<Integer> heights =
-        rest.isConstant()
-            ? List.of(tiling.rows(), (int) rest.value())
-            : List.of(tiling.rows(), 2, 1);
-    IntConsumer prefetcher = weightPrefetcher(panel, slab);
-    forEachTile(panel, heights, (row, height) -> tile(panel, slab, row, height, prefetcher));
-  }
-
-  private void forEachTile(Panel panel, List<Integer> heights, ObjIntConsumer<Dim> body) {
-    Dim next = panel.block().from();
-    for (int height :
-        heights.stream().filter(h -> h > 0 && h <= tiling.rows()).distinct().toList()) {
-      Dim end = frame.fix(next.plus(panel.block().to().minus(next).floorDiv(height).times(height)));
-      frame.loop(new Frame.Range(next, end), height, row -> body.accept(row, height));
-      next = end;
-    }
+    Dim slabBytes =
+        tiling
+            .packedSteps()
+            .times((long) panel.vectors() * tiling.unit().bytes())
+            .floorDiv(tiling.slabs());
+    IntConsumer prefetcher =
+        tiling.streamsWeights(1)
+            ? Prefetcher.weights(
+                frame,
+                tiling,
+                panel,
+                frame.address(weights(panel), Scalar.I8, slab.plus(1).times(slabBytes)))
+            : steps -> {};
+    panel.forEachTile(
+        frame, tiling.heights(), (row, height) -> tile(panel, slab, row, height, prefetcher));
   }
 
   /**
-   * Fetches the weights that follow this slab, evenly over the steps of all of its tiles. Otherwise
-   * the first tile of each slab would wait for memory while the others leave it idle.
+   * Fetches the rows of tensors that are too large for the cache. Small blocks each fetch the next
+   * one, in its order in memory. In a large block, a tile fetches the next tile's results.
    */
-  private IntConsumer weightPrefetcher(Panel panel, Dim slab) {
-    if (!tiling.streamsWeights()) {
-      return steps -> {};
+  private IntConsumer rowPrefetcher(Panel panel, Dim row, int height) {
+    IntConsumer all = steps -> {};
+    if (tiling.slabs() > 1 || tiling.allRows().bounds().max() <= tiling.blockRows()) {
+      return all;
     }
-    long stepBytes = (long) panel.vectors() * tiling.unit().bytes();
-    Dim slabBytes = tiling.packedSteps().times(stepBytes).floorDiv(tiling.slabs());
-    Dim tiles = panel.block().to().minus(panel.block().from()).ceilDiv(tiling.rows());
-    Dim advance = frame.fix(ceilDiv(Dim.of(stepBytes), frame.fix(tiles)));
-    Code.Variable ahead =
-        code.variable(frame.address(panel.weights(), Scalar.I8, slab.plus(1).times(slabBytes)));
-    return steps -> {
-      code.prefetch(code.get(ahead));
-      code.set(
-          ahead,
-          frame.address(code.get(ahead), Scalar.I8, advance.times(steps).min(Dim.of(CACHE_LINE))));
-    };
+    List<Prefetcher.Stream> streams = new ArrayList<>(epilogue.streams(frame));
+    if (!tiling.hasSmallWeights()) {
+      streams.stream()
+          .filter(stream -> isLarge(stream, shape.columns()))
+          .forEach(stream -> prefetchTile(stream, panel, row.plus(height), height));
+      return all;
+    }
+    inputs.stream(frame, batchAxis.index(), rowAxis.index()).ifPresent(streams::add);
+    Scope ahead =
+        new Scope()
+            .at(batchAxis, panel.batch())
+            .at(rowAxis, row.plus(tiling.blockRows()))
+            .at(columnAxis, Dim.ZERO);
+    for (Prefetcher.Stream stream : streams) {
+      Dim slope = stream.offset().slope(rowAxis.symbol()).orElse(Dim.ZERO);
+      if ((slope.equals(shape.columns()) || slope.equals(tiling.run())) && isLarge(stream, slope)) {
+        long share =
+            slope.times((long) height * stream.dtype().bytes()).ceilDiv(tiling.panels()).value();
+        Dim skipped = panel.firstColumn().floorDiv(tiling.panelColumns()).times(share);
+        Value first = frame.address(stream.address(frame, ahead), Scalar.I8, skipped);
+        all =
+            all.andThen(
+                Prefetcher.span(frame, first, share, tiling.taps() * tiling.steps().value()));
+      }
+    }
+    return all;
   }
 
-  /** A result too large for the cache is fetched while its sums are made. */
-  private void prefetchResult(Panel panel, Dim row, int height) {
-    long bytes = shape.node().type().count().bounds().max();
-    if (bytes < tiling.unit().l2Bytes() / 2 / epilogue.resultBytes() || tiling.slabs() > 1) {
-      return;
-    }
-    int vectorsInLine = Math.max(1, CACHE_LINE / (tiling.lanes() * epilogue.resultBytes()));
+  private boolean isLarge(Prefetcher.Stream stream, Dim rowLength) {
+    long elements = tiling.batches().times(tiling.allRows()).times(rowLength).bounds().max();
+    return elements >= tiling.unit().l2Bytes() / 2 / stream.dtype().bytes();
+  }
+
+  private void prefetchTile(Prefetcher.Stream stream, Panel panel, Dim row, int height) {
+    int vectorsInLine =
+        Math.max(1, Prefetcher.CACHE_LINE / (tiling.lanes() * stream.dtype().bytes()));
     for (int r = 0; r < height; r++) {
-      for (int v = 0; v < panel.vectors(); v += vectorsInLine) {
-        epilogue.prefetch(frame, scope(panel, row.plus(r), v));
+      for (int v = 0; v < resultVectors(panel); v += vectorsInLine) {
+        code.prefetch(stream.address(frame, scope(panel, row.plus(r), v)), 2);
       }
     }
   }
 
-  private void tile(Panel panel, Dim slab, Dim row, int height, IntConsumer prefetcher) {
-    prefetchResult(panel, row, height);
+  private void tile(Panel panel, Dim slab, Dim row, int height, IntConsumer weightPrefetcher) {
+    IntConsumer prefetcher = weightPrefetcher.andThen(rowPrefetcher(panel, row, height));
     int slabs = tiling.slabs();
     int vectors = panel.vectors();
-    Products products = tiling.products();
+
     BiFunction<Integer, Integer, Value> partial =
         (r, v) -> {
           Dim slot = row.minus(panel.block().from()).plus(r).times(vectors).plus(v);
@@ -256,9 +236,37 @@ final class TiledLoops {
               scratch(scratch.partialSums()), sums.scalar(), slot.times(sums.lanes()));
         };
     RegisterTile tile =
-        new RegisterTile(frame, products, height, vectors, (r, v) -> initial(panel, v));
+        new RegisterTile(frame, tiling, height, vectors, (r, v) -> initial(panel, v));
     frame.when(List.of(slab.plus(-1)), () -> tile.load(partial));
 
+    List<Dim> last = List.of(slab.plus(1L - slabs));
+    Consumer<RegisterTile> multiply = sums -> multiply(sums, panel, slab, row, height, prefetcher);
+    if (tiling.products().saturates()) {
+      code.branch(
+          ExcessWeights.areMovedOut(frame, tiling),
+          () -> {
+            multiply.accept(tile);
+            frame.when(
+                last,
+                () ->
+                    ExcessWeights.add(
+                        frame,
+                        tiling,
+                        panel,
+                        tile,
+                        (tap, k) -> rowStarts(panel, row, height, tap, k)));
+          },
+          () -> multiply.accept(tile.with(tiling.forAnyWeights())));
+    } else {
+      multiply.accept(tile);
+    }
+    frame.branch(last, () -> finish(panel, tile, row, height), () -> tile.store(partial));
+  }
+
+  private void multiply(
+      RegisterTile tile, Panel panel, Dim slab, Dim row, int height, IntConsumer prefetcher) {
+    int slabs = tiling.slabs();
+    int vectors = panel.vectors();
     int taps = Math.max(1, tiling.taps() / slabs);
     Dim run = tiling.taps() > 1 ? tiling.run() : tiling.run().floorDiv(slabs);
     Dim skipped = tiling.taps() > 1 ? Dim.ZERO : slab.times(run);
@@ -269,20 +277,16 @@ final class TiledLoops {
           List<Value> rows = rowStarts(panel, row, height, tap, skipped);
           Dim step =
               tap.times(tiling.steps())
-                  .plus(skipped.floorDiv(products.depth()))
+                  .plus(skipped.floorDiv(tiling.depth()))
                   .plus(shape.isQuantized() ? 1 : 0);
           tile.accumulate(
               rows,
               run,
               inputs.stride(),
               frame.address(
-                  panel.weights(), Scalar.I8, step.times((long) vectors * tiling.unit().bytes())),
+                  weights(panel), Scalar.I8, step.times((long) vectors * tiling.unit().bytes())),
               prefetcher);
         });
-    frame.branch(
-        List.of(slab.plus(1L - slabs)),
-        () -> finish(panel, tile, row, height),
-        () -> tile.store(partial));
   }
 
   /** The input of each row of a tile, so many inputs into a tap. */
@@ -303,7 +307,7 @@ final class TiledLoops {
     if (!shape.isQuantized()) {
       return Value.zero(sums);
     }
-    Value address = code.address(panel.weights(), Scalar.I32, (long) vector * sums.lanes());
+    Value address = code.address(weights(panel), Scalar.I32, (long) vector * sums.lanes());
     Value negatedSums =
         shape.hasConstantWeights() ? code.read(sums, address) : code.load(sums, address);
     Value offset = Value.integer(Scalar.I32, tiling.products().inputOffset());
@@ -313,7 +317,8 @@ final class TiledLoops {
 
   private void finish(Panel panel, RegisterTile tile, Dim row, int height) {
     int vectors = panel.vectors();
-    if (height == 1 || height * vectors * epilogue.cost() <= UNROLLED_EPILOGUE) {
+    if (tiling.fold() == 1
+        && (height == 1 || height * vectors * epilogue.cost() <= UNROLLED_EPILOGUE)) {
       for (int i = 0; i < height * vectors; i++) {
         epilogue.store(
             frame,
@@ -322,18 +327,28 @@ final class TiledLoops {
       }
       return;
     }
-    Value spilled = code.array(sums, height * vectors);
-    BiFunction<Dim, Integer, Value> slot =
-        (r, v) ->
-            frame.address(spilled, sums.scalar(), r.times(vectors).plus(v).times(sums.lanes()));
-    tile.store((r, v) -> slot.apply(Dim.of(r), v));
+    List<Value> totals = tile.totals();
+    // A folded row's last vector may reach past the totals.
+    Value spilled = code.array(sums, totals.size() + 1);
+    for (int i = 0; i < totals.size(); i++) {
+      code.store(totals.get(i), code.address(spilled, sums.scalar(), (long) i * sums.lanes()));
+    }
     frame.loop(
         Dim.of(height),
         r -> {
-          for (int v = 0; v < vectors; v++) {
-            epilogue.store(frame, code.load(sums, slot.apply(r, v)), scope(panel, row.plus(r), v));
+          for (int v = 0; v < resultVectors(panel); v++) {
+            Dim slot =
+                r.times((long) vectors * tiling.vectorColumns()).plus((long) v * sums.lanes());
+            Scope scope = scope(panel, row.plus(r), v);
+            Shape needed = sums.scalar().lanes(scope.lanes().count());
+            epilogue.store(
+                frame, code.load(needed, frame.address(spilled, sums.scalar(), slot)), scope);
           }
         });
+  }
+
+  private int resultVectors(Panel panel) {
+    return IntMath.divide(panel.vectors(), tiling.fold(), RoundingMode.CEILING);
   }
 
   private Scope scope(Panel panel, Dim row, int vector) {
@@ -352,9 +367,5 @@ final class TiledLoops {
 
   private Value scratch(Dim offset) {
     return frame.address(frame.scratch(), Scalar.I8, offset);
-  }
-
-  private static Dim ceilDiv(Dim dividend, Dim divisor) {
-    return dividend.plus(divisor).plus(-1).floorDiv(divisor);
   }
 }

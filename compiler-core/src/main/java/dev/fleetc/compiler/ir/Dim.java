@@ -200,6 +200,10 @@ public final class Dim implements Comparable<Dim> {
     return plus(divisor - 1).floorDiv(divisor);
   }
 
+  public Dim ceilDiv(Dim divisor) {
+    return plus(divisor).plus(-1).floorDiv(divisor);
+  }
+
   public Dim mod(Dim divisor) {
     return minus(floorDiv(divisor).times(divisor));
   }

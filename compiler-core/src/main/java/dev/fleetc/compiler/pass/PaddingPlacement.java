@@ -6,6 +6,7 @@ import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Rewriter;
+import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Type;
 import dev.fleetc.compiler.ir.Window;
 import java.util.ArrayList;
@@ -20,6 +21,9 @@ import java.util.List;
 public final class PaddingPlacement {
   private static final int FEW_CHANNELS = 8;
 
+  /** A step takes four bytes. */
+  private static final int FEW_QUANTIZED_CHANNELS = 4 * FEW_CHANNELS;
+
   private PaddingPlacement() {}
 
   static Graph run(Graph graph) {
@@ -30,7 +34,11 @@ public final class PaddingPlacement {
             return node;
           }
           Dim channels = node.operand(0).dim(-1);
-          return convolution.groups() == 1 && Dim.of(FEW_CHANNELS).isAtLeast(channels)
+          int few =
+              node.operand(0).viewed().is(ScalarFn.DEQUANTIZE)
+                  ? FEW_QUANTIZED_CHANNELS
+                  : FEW_CHANNELS;
+          return convolution.groups() == 1 && Dim.of(few).isAtLeast(channels)
               ? writeOut(b, node)
               : absorb(b, node, convolution);
         });

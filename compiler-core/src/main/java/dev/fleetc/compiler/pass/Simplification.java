@@ -24,7 +24,9 @@ final class Simplification {
           ArithmeticRules::constantToTheRight,
           ArithmeticRules::withScalar,
           ProductRules::plainProduct,
-          ProductRules::constantToTheRight);
+          ProductRules::constantToTheRight,
+          ProductRules::oneHotProduct,
+          ProductRules::withoutIdleTaps);
 
   private Simplification() {}
 

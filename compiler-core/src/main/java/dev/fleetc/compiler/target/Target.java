@@ -45,6 +45,11 @@ public record Target(
     public int lanes() {
       return bytes / 4;
     }
+
+    /** What fetching a float product's weights from memory adds to its time, as so many rows. */
+    public int streamedRows() {
+      return lanes() / 2;
+    }
   }
 
   /** A register tile of at most this many rows, vectors in a row, and accumulators in all. */
@@ -56,6 +61,8 @@ public record Target(
     WIDENING_MULTIPLY,
     /** Widen to 16 bits, and x86's pmaddwd. */
     X86_MULTIPLY_PAIRS,
+    /** x86's pmaddubsw, on weights packed so that it cannot saturate. */
+    X86_MULTIPLY_BYTES,
     /** x86's vpdpbusd. */
     X86_VNNI,
     /** NEON's sdot, on inputs less 128. */

@@ -35,7 +35,7 @@ public final class Targets {
               false,
               new Tile(6, 2, 8),
               new Tile(6, 2, 8),
-              IntegerIdiom.X86_MULTIPLY_PAIRS,
+              IntegerIdiom.X86_MULTIPLY_BYTES,
               32 * KIB,
               256 * KIB));
 
@@ -53,7 +53,7 @@ public final class Targets {
               false,
               new Tile(8, 2, 12),
               new Tile(8, 2, 10),
-              IntegerIdiom.X86_MULTIPLY_PAIRS,
+              IntegerIdiom.X86_MULTIPLY_BYTES,
               32 * KIB,
               512 * KIB));
 

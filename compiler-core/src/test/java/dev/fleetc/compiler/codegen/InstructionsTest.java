@@ -38,8 +38,8 @@ class InstructionsTest {
       delimiter = ';',
       textBlock =
           """
-          x86-64-v2;      mulps;              pmaddwd;        %rsp
-          x86-64-v3;      vfmadd.*ymm;        vpmaddwd.*ymm;  %rsp
+          x86-64-v2;      mulps;              pmaddubsw;      %rsp
+          x86-64-v3;      vfmadd.*ymm;        vpmaddubsw.*ym; %rsp
           x86-64-v4-vnni; vfmadd.*zmm;        vpdpbusd.*zmm;  %rsp
           i686;           mulps;              pmaddwd;        %esp.*xmm|xmm.*%esp
           arm64;          fmla.*4s;           smlal;          \\bsp\\b

@@ -6,6 +6,7 @@ import static dev.fleetc.compiler.ir.DType.I8;
 import static dev.fleetc.compiler.ir.DType.U8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import com.google.common.collect.Lists;
 import dev.fleetc.compiler.execute.NativeModel;
 import dev.fleetc.compiler.execute.PortableKernel;
 import dev.fleetc.compiler.execute.TestLibraries;
@@ -35,6 +36,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -52,6 +54,9 @@ class KernelsTest {
 
   private final Random random = new Random(1);
   private final List<Case> cases = new ArrayList<>();
+
+  /** By case. Each target gets the same weights and inputs, and interpreting them is slow. */
+  private static final Map<Integer, Tensor> EXPECTED = new ConcurrentHashMap<>();
 
   static List<Target> targets() {
     return Targets.all();
@@ -87,7 +92,11 @@ class KernelsTest {
 
   private void check(Target target, Function<Model, List<NativeModel>> open) {
     for (DType type : List.of(F32, U8)) {
-      convolution("slabs of taps", "tiled", type, "1 4 5 1024", 70, 1, window(3, 1, 1, 1));
+      convolution("slabs of taps", "tiled", type, "1 7 9 1024", 70, 1, window(3, 2, 1, 1));
+      convolution("one column", "tiled", type, "n h 9 41", 1, 1, window(3, 2, 1, 1));
+      convolution("three columns", "tiled", type, "1 9 w 7", 3, 1, window(5, 1, 1, 0));
+      convolution("a vector and a half", "tiled", type, "1 3 7 150", 24, 1, window(1, 1, 1, 0));
+      convolution("slabs of few columns", "tiled", type, "1 3 4 32768", 3, 1, window(1, 1, 1, 0));
       convolution("slabs of one run", "tiled", type, "1 3 5 8192", 64, 1, window(1, 1, 1, 0));
       convolution("several blocks", "tiled", type, "n 23 w 18", 37, 1, window(3, 2, 1, 1));
       convolution(
@@ -97,8 +106,18 @@ class KernelsTest {
       convolution("strided lines", "depthwise", type, "n h w 17", 17, 17, window(5, 2, 1, 2));
       convolution("wide padding", "depthwise", type, "1 3 90 4", 4, 4, window(3, 1, 40, 40));
     }
+    convolution("whole patches", "winograd", F32, "1 8 12 64", 64, 1, window(3, 1, 1, 1));
+    convolution("partial patches", "winograd", F32, "n h w 35", 67, 1, window(3, 1, 1, 0));
+    convolution("patches of two", "winograd", F32, "1 11 13 48", 48, 1, window(5, 1, 1, 2));
+    filter("one long axis", "n s 64", window(5, 1, 1, 4));
+    filter("a window of two", "1 s 128", window(2, 1, 1, 1));
+    filter("beside a strided axis", "1 h 18 48", window(3, 2, 2, 1), window(7, 1, 1, 3));
+    filter("three axes", "1 3 4 8 48", window(3, 1, 1, 1), window(3, 1, 1, 1), window(3, 1, 1, 1));
     add("attention", "tiled", this::attention);
+    add("long rows", "softmax", b -> softmax(b, "n 3 s"));
+    add("one row", "softmax", b -> softmax(b, "1 35"));
     add("bytes at their extremes", "tiled", this::extremes);
+    add("a few weights at their extremes", "tiled", this::fewExtremes);
     computedBytes("keys", "n s 3 22", b -> x -> byteProduct(b, x, "0 2 1 3", "0 2 3 1", 201));
     computedBytes("values", "n 2 s s", b -> x -> byteProduct(b, x, "0 1 2 3", "0 1 2 3", 3));
     computedBytes("dynamic keys", "h w", b -> x -> byteProduct(b, x, "0 1", "1 0", 128));
@@ -143,7 +162,8 @@ class KernelsTest {
             .contains(c.path());
         List<Tensor> inputs =
             List.of(tensor(c.graph().parameters().get(0).type().mapDims(d -> d.substitute(SIZES))));
-        Tensor expected = Interpreter.run(c.graph(), inputs).get(0);
+        Tensor expected =
+            EXPECTED.computeIfAbsent(i, unused -> Interpreter.run(c.graph(), inputs).get(0));
         for (int threads : new int[] {1, 3}) {
           for (NativeModel library : libraries) {
             assertClose(c.name(), library.run(i, inputs, threads).get(0), expected);
@@ -217,6 +237,54 @@ class KernelsTest {
     Node greatest = b.map(ScalarFn.OR, b.parameter(Type.of(U8, 2, 64)), 255);
     Node weights = b.constant(Tensor.ofLongs(Type.of(I8, 64, 2), i -> i % 2 == 0 ? 127 : -128));
     return b.add(new Op.Dot(), List.of(greatest, weights, b.scalar(U8, 0)), Type.of(I32, 2, 2));
+  }
+
+  /** Too few steps saturate to give up such an instruction. The last of each tap is partial. */
+  private Node fewExtremes(Builder b) {
+    Node bright = b.map(ScalarFn.OR, b.parameter(Type.of(U8, 1, 7, 23)), 0xF0);
+    Tensor weights =
+        Tensor.ofLongs(
+            Type.of(I8, 42, 3, 23),
+            i ->
+                i % 23 >= 20 || i % 499 < 2
+                    ? (i / 69 % 2 == 0 ? 127 : -128)
+                    : random.nextInt(-64, 65));
+    return b.add(
+        new Op.Convolution(List.of(window(3, 1, 1, 1)), 2),
+        List.of(b.concat(List.of(bright, bright), 2), b.constant(weights), b.scalar(U8, 5)),
+        Type.of(I32, 1, 7, 42));
+  }
+
+  private void filter(String name, String sizes, Window... windows) {
+    add(
+        name,
+        "winograd",
+        b -> {
+          Node x = b.parameter(new Type(F32, dims(sizes)));
+          List<Dim> filter = new ArrayList<>(List.of(Dim.of(80)));
+          List<Dim> outputs = new ArrayList<>();
+          for (Window window : windows) {
+            outputs.add(window.outputs(x.dim(filter.size()), window.padBefore()));
+            filter.add(Dim.of(window.size()));
+          }
+          filter.add(x.dim(-1));
+          return b.convolution(
+              x, b.constant(tensor(new Type(F32, filter))), List.of(windows), 1, outputs);
+        });
+  }
+
+  /** Its operand is read by strides, and is minus infinity in places. */
+  private Node softmax(Builder b, String sizes) {
+    Node x = b.parameter(new Type(F32, Lists.reverse(dims(sizes))));
+    Node rows = b.transpose(x, Lists.reverse(Builder.axes(x.rank())));
+    Node masked =
+        b.map(
+            ScalarFn.SELECT,
+            b.map(ScalarFn.LT, rows, -1),
+            b.scalar(F32, Double.NEGATIVE_INFINITY),
+            rows);
+    return b.map(
+        ScalarFn.MUL, b.composite(CompositeKind.SOFTMAX, List.of(x.rank() - 1), masked), rows);
   }
 
   private Node attention(Builder b) {

@@ -17,6 +17,7 @@ import static org.assertj.core.api.Assertions.within;
 
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Graph;
@@ -95,6 +96,28 @@ class PassesTest {
     Node x = b.transpose(input(1, 5, 5, 16), List.of(0, 3, 1, 2));
     Node y = convolution(b.pad(x, b.scalar(F32, 0), border, border), 4);
     assertThat(optimize(y).nodes()).noneMatch(node -> node.op() instanceof Op.Pad);
+  }
+
+  @Test
+  void aOneHotProductBecomesALookupInWhichOtherIndicesGiveZeros() {
+    Node indices = b.convert(b.map(MUL, input(40, 1), 5), DType.I64);
+    Node test = b.map(ScalarFn.EQ, b.iota(Dim.list(1, 6), 1), indices);
+    Node chosen = b.map(ScalarFn.SELECT, test, b.scalar(F32, 1), b.scalar(F32, 0));
+    for (Node hot : List.of(b.convert(test, F32), b.reshape(chosen, Dim.list(8, 5, 6)))) {
+      assertThat(optimize(b.dot(hot, weights(6, 3))).nodes()).noneMatch(Node::isContraction);
+    }
+    Node smoothed = b.map(ScalarFn.SELECT, test, b.scalar(F32, 1), b.scalar(F32, 0.1));
+    assertThat(optimize(b.dot(smoothed, weights(6, 3))).nodes()).anyMatch(Node::isContraction);
+  }
+
+  @Test
+  void dropsTapsThatReachOnlyPadding() {
+    List<Window> windows = List.of(new Window(3, 1, 4, Dim.of(4)), new Window(5, 2, 2, Dim.of(5)));
+    Node y = b.convolution(input(1, 4, 3, 16), weights(2, 3, 5, 16), windows, 1, Dim.list(4, 2));
+    assertThat(optimize(y).nodes())
+        .filteredOn(Node::isContraction)
+        .extracting(node -> node.operand(1).dims())
+        .containsExactly(Dim.list(2, 1, 2, 16));
   }
 
   @Test

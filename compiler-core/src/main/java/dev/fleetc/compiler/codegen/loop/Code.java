@@ -216,12 +216,12 @@ public final class Code {
     }
   }
 
-  /** Asks for a line of memory to be brought into the cache. Any address is safe. */
-  public void prefetch(Value address) {
+  /** Asks for a line of memory to be brought into this level of the cache. Any address is safe. */
+  public void prefetch(Value address, int level) {
     Value read = Value.integer(Scalar.I32, 0);
-    Value keepNear = Value.integer(Scalar.I32, 3);
+    Value locality = Value.integer(Scalar.I32, 4L - level);
     Value data = Value.integer(Scalar.I32, 1);
-    intrinsic("prefetch", Scalar.VOID.lanes(1), address, read, keepNear, data);
+    intrinsic("prefetch", Scalar.VOID.lanes(1), address, read, locality, data);
   }
 
   private List<Value> fit(Value... operands) {
