@@ -1,8 +1,12 @@
 #include "pool.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
+
+/* Tens of microseconds: longer than the gap between two functions, and about what waking costs. */
+enum { SPINS = 1 << 17, TRIES = 1 << 8 };
 
 typedef struct {
   fleetc_executor executor;
@@ -11,10 +15,25 @@ typedef struct {
   pthread_cond_t has_tasks, has_finished;
   void (*task)(void *argument, int32_t index);
   void *argument;
-  int32_t untaken, unfinished, started;
+  _Atomic int32_t untaken, unfinished; /* also watched without the lock */
+  int32_t started;
   bool stopping;
   pthread_t workers[];
 } pool;
+
+/* It is only ever held for a moment, so sleeping for it is the last resort. */
+static void lock(pool *p) {
+  for (int i = 0; i < TRIES; i++)
+    if (pthread_mutex_trylock(&p->lock) == 0) return;
+  pthread_mutex_lock(&p->lock);
+}
+
+/* Lets go of the lock until the count is as wanted, or for a short while. */
+static void watch(pool *p, _Atomic int32_t *count, bool until_zero) {
+  pthread_mutex_unlock(&p->lock);
+  for (int i = 0; i < SPINS && (*count == 0) != until_zero;) i++;
+  lock(p);
+}
 
 /* The lock is held before and after. */
 static void take_tasks(pool *p) {
@@ -22,7 +41,7 @@ static void take_tasks(pool *p) {
     int32_t index = --p->untaken;
     pthread_mutex_unlock(&p->lock);
     p->task(p->argument, index);
-    pthread_mutex_lock(&p->lock);
+    lock(p);
     if (--p->unfinished == 0) pthread_cond_signal(&p->has_finished);
   }
 }
@@ -30,7 +49,11 @@ static void take_tasks(pool *p) {
 static void *work(void *argument) {
   pool *p = argument;
   pthread_mutex_lock(&p->lock);
-  for (take_tasks(p); !p->stopping; take_tasks(p)) pthread_cond_wait(&p->has_tasks, &p->lock);
+  while (!p->stopping) {
+    watch(p, &p->untaken, false);
+    if (p->untaken == 0 && !p->stopping) pthread_cond_wait(&p->has_tasks, &p->lock);
+    take_tasks(p);
+  }
   pthread_mutex_unlock(&p->lock);
   return NULL;
 }
@@ -39,12 +62,13 @@ static void *work(void *argument) {
 static void parallel_for(void *own, int32_t count, void (*task)(void *, int32_t), void *argument) {
   pool *p = own;
   pthread_mutex_lock(&p->turn);
-  pthread_mutex_lock(&p->lock);
+  lock(p);
   p->task = task;
   p->argument = argument;
   p->untaken = p->unfinished = count;
   pthread_cond_broadcast(&p->has_tasks);
   take_tasks(p);
+  watch(p, &p->unfinished, true);
   while (p->unfinished > 0) pthread_cond_wait(&p->has_finished, &p->lock);
   pthread_mutex_unlock(&p->lock);
   pthread_mutex_unlock(&p->turn);
