@@ -6,38 +6,20 @@ Needs numpy, onnx, onnxruntime and sympy, and examples/python on PYTHONPATH.
 
 import argparse
 import json
-import logging
-import os
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import fleetc
 import numpy as np
-import onnx
-import onnxruntime
 from document import write_table
-from onnxruntime import quantization
+from peers import Call, quantize, read_calls, session
 
-Call = dict[str, fleetc.Array]
 Run = Callable[[Call], Call]
 VARIANTS = ["int8", "int8-dynamic", "int8-weights", "int4-weights"]
-FIRST_PER_CHANNEL_OPSET = 13
 # As in the gate: an output that stays under this has no signal to keep.
 QUIET = 0.01
-
-
-def read_calls(file: Path) -> list[Call]:
-    calls: dict[int, Call] = defaultdict(dict)
-    with np.load(file) as arrays:
-        for key in arrays:
-            number, role, name = key.split("/", 2)
-            if role == "in":
-                calls[int(number)][name] = arrays[key]
-    return [calls[number] for number in sorted(calls)]
 
 
 def worst_decibels(original: Run, variant: Run, calls: list[Call]) -> float:
@@ -74,58 +56,17 @@ def our_cell(folder: Path, variant: str, calls: list[Call]) -> str:
     return f"{worst_decibels(original, run, calls):.1f} dB, {share:.0%}, ×{size:.2f}"
 
 
-def session(file: Path) -> Run:
-    loaded = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+def peer(file: Path) -> Run:
+    loaded = session(file)
     names = [output.name for output in loaded.get_outputs()]
     return lambda call: dict(zip(names, loaded.run(None, call), strict=True))
 
 
-class Samples:
-    """A model's stacks of calibration samples, as the quantizer asks for them."""
-
-    def __init__(self, folder: Path) -> None:
-        self.calls = self.read(folder)
-
-    @staticmethod
-    def read(folder: Path) -> Iterator[Call]:
-        for file in sorted(folder.glob("*.npz")):
-            stacks = dict(np.load(file))
-            for index in range(min(map(len, stacks.values()))):
-                yield {name: np.asarray(stack[index]) for name, stack in stacks.items()}
-
-    def get_next(self) -> Call | None:
-        return next(self.calls, None)
-
-
-def prepare(source: Path, file: Path) -> None:
-    model = onnx.load(source)
-    if max(o.version for o in model.opset_import if not o.domain) < FIRST_PER_CHANNEL_OPSET:
-        model = onnx.version_converter.convert_version(model, FIRST_PER_CHANNEL_OPSET)
-    # Old exporters list the weights among the inputs, which would keep them float.
-    stored = {tensor.name for tensor in model.graph.initializer}
-    inputs = [value for value in model.graph.input if value.name not in stored]
-    del model.graph.input[:]
-    model.graph.input.extend(inputs)
-    model.ir_version = max(model.ir_version, 7)
-    onnx.save(model, file)
-    quantization.quant_pre_process(file, file, skip_symbolic_shape=True)
-
-
 def peer_cell(source: Path, static: bool, calls: list[Call]) -> str:
     with tempfile.TemporaryDirectory() as scratch:
-        plain, quantized = Path(scratch, "plain.onnx"), Path(scratch, "quantized.onnx")
         try:
-            prepare(source, plain)
-            if static:
-                samples = Samples(source.parent.parent / "calibration")
-                unsigned = quantization.QuantType.QUInt8
-                quantization.quantize_static(
-                    plain, quantized, samples, per_channel=True, activation_type=unsigned
-                )
-            else:
-                products = ["MatMul", "Gemm", "LSTM"]
-                quantization.quantize_dynamic(plain, quantized, products, per_channel=True)
-            decibels = worst_decibels(session(source), session(quantized), calls)
+            quantized = quantize(source, "int8" if static else "int8-dynamic", Path(scratch))
+            decibels = worst_decibels(peer(source), peer(quantized), calls)
         except Exception as error:
             print(f"{source}: {error!r}")
             return "fails"
@@ -139,8 +80,8 @@ def row(folder: Path, cases: Path, sources: list[Path]) -> list[str] | None:
         return None
     calls = read_calls(cases)
     ours = [our_cell(folder, v, calls) if v in built else "" for v in VARIANTS]
-    peer = [peer_cell(sources[0], static, calls) if sources else "" for static in (True, False)]
-    return [folder.name, ours[0], peer[0], ours[1], peer[1], *ours[2:]]
+    theirs = [peer_cell(sources[0], static, calls) if sources else "" for static in (True, False)]
+    return [folder.name, ours[0], theirs[0], ours[1], theirs[1], *ours[2:]]
 
 
 def main() -> None:
@@ -148,8 +89,6 @@ def main() -> None:
     parser.add_argument("output", type=Path, help="a build with all variants")
     parser.add_argument("sets", type=Path, nargs="+", help="folders with models/ and expected/")
     arguments = parser.parse_args()
-    logging.disable(logging.WARNING)
-    onnxruntime.set_default_logger_severity(4)
     rows = [
         row(current.parent, cases, list(folder.glob(f"models/**/{cases.stem}/*/model.onnx")))
         for folder in arguments.sets
