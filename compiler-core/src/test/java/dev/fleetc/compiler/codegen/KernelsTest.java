@@ -110,7 +110,7 @@ class KernelsTest {
     convolution("partial patches", "winograd", F32, "n h w 35", 67, 1, window(3, 1, 1, 0));
     convolution("patches of two", "winograd", F32, "1 11 13 48", 48, 1, window(5, 1, 1, 2));
     filter("one long axis", "n s 64", window(5, 1, 1, 4));
-    filter("a window of two", "1 s 128", window(2, 1, 1, 1));
+    filter("a window of two", "1 h 18 48", window(2, 1, 1, 1), window(3, 1, 1, 1));
     filter("beside a strided axis", "1 h 18 48", window(3, 2, 2, 1), window(7, 1, 1, 3));
     filter("three axes", "1 3 4 8 48", window(3, 1, 1, 1), window(3, 1, 1, 1), window(3, 1, 1, 1));
     add("attention", "tiled", this::attention);
