@@ -16,6 +16,7 @@
     <module>pipeline</module>
     <module>client</module>
     <module>client-beam</module>
+    <module>distribution</module>
     <module>integration-tests</module>
   </modules>
 
@@ -23,6 +24,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
+    <aws.version>2.59.7</aws.version>
     <beam.version>2.70.0</beam.version>
     <llvm.version>20.1.7-1.5.12</llvm.version>
     <protobuf.version>4.33.2</protobuf.version>
@@ -44,6 +46,21 @@
         <groupId>org.slf4j</groupId>
         <artifactId>slf4j-bom</artifactId>
         <version>2.0.17</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>com.fasterxml.jackson</groupId>
+        <artifactId>jackson-bom</artifactId>
+        <version>2.15.4</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <!-- Google's clients at versions that work together. -->
+      <dependency>
+        <groupId>org.apache.beam</groupId>
+        <artifactId>beam-sdks-java-google-cloud-platform-bom</artifactId>
+        <version>${beam.version}</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>
@@ -100,6 +117,8 @@
           <version>3.5.4</version>
           <configuration>
             <forkCount>2</forkCount>
+            <!-- The same on every file system, and the longest classes start early. -->
+            <runOrder>alphabetical</runOrder>
             <argLine>-Xmx2g -XX:+UseSerialGC -XX:TieredStopAtLevel=1</argLine>
             <environmentVariables>
               <!-- Cloud SDKs would otherwise probe a metadata address. -->

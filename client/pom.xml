@@ -19,7 +19,6 @@
     <dependency>
       <groupId>com.fasterxml.jackson.core</groupId>
       <artifactId>jackson-databind</artifactId>
-      <version>2.15.4</version>
     </dependency>
   </dependencies>
 </project>

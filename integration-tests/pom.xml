@@ -11,6 +11,14 @@
   <description>Whole builds on real runners, and the architecture test.</description>
 
   <dependencies>
+    <!-- Only so that the archive and the jar are built first. -->
+    <dependency>
+      <groupId>dev.fleetc</groupId>
+      <artifactId>distribution</artifactId>
+      <version>${project.version}</version>
+      <type>pom</type>
+      <scope>test</scope>
+    </dependency>
     <dependency>
       <groupId>dev.fleetc</groupId>
       <artifactId>io</artifactId>

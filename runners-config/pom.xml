@@ -25,11 +25,15 @@
       <groupId>org.apache.beam</groupId>
       <artifactId>beam-runners-flink-1.20</artifactId>
       <version>${beam.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.beam</groupId>
+      <artifactId>beam-runners-google-cloud-dataflow-java</artifactId>
+      <version>${beam.version}</version>
       <exclusions>
-        <!-- Without Google's libraries, nothing can look for a cloud's metadata address. -->
         <exclusion>
           <groupId>org.apache.beam</groupId>
-          <artifactId>beam-sdks-java-extensions-google-cloud-platform-core</artifactId>
+          <artifactId>beam-sdks-java-io-kafka</artifactId>
         </exclusion>
       </exclusions>
     </dependency>

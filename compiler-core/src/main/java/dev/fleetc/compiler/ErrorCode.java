@@ -8,6 +8,8 @@ public enum ErrorCode {
   UNSUPPORTED,
   /** A file that the model refers to does not exist. */
   MISSING_FILE,
+  /** The model's files or samples changed while they were read. */
+  SOURCE_CHANGED,
   /** The model's own settings are wrong. */
   INVALID_SETTINGS,
   /** The samples cannot be read, or do not fit the model. */

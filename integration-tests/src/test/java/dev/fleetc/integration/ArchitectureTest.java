@@ -9,7 +9,6 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.domain.JavaModifier;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
-import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -63,7 +62,9 @@ class ArchitectureTest {
     "the compiler knows no Beam, dev.fleetc.compiler.., org.apache.beam.., none",
     "the Java client knows no Beam, dev.fleetc.client.., org.apache.beam.., none",
     "the compiler knows no model format, dev.fleetc.compiler.., com.google.protobuf.., none",
-    "in io only the store knows Beam, dev.fleetc.io.., org.apache.beam.., dev.fleetc.io.store..",
+    "io knows no Beam, dev.fleetc.io.., org.apache.beam.., none",
+    "only the store knows AWS, dev.fleetc.., software.amazon.., dev.fleetc.io.store..",
+    "only the store knows Google's credentials, dev.fleetc.., com.google.auth.., dev.fleetc.io.store..",
     "the steps' logic knows no Beam, dev.fleetc.transforms.steps.., org.apache.beam.., none",
     "only the steps call the compiler, dev.fleetc.transforms.., dev.fleetc.compiler.., dev.fleetc.transforms.steps..",
     "only runners-config knows a runner, dev.fleetc.., org.apache.beam.runners.., dev.fleetc.runners..",
@@ -84,10 +85,11 @@ class ArchitectureTest {
 
   /** Users' programs call these, so each must stay for good. */
   @Test
-  void theClientsHaveFewPublicClasses() {
+  void thePublicPackagesHaveFewPublicClasses() {
     assertThat(
             CODE.that(
-                JavaClass.Predicates.resideInAnyPackage("dev.fleetc.client", "dev.fleetc.beam")))
+                JavaClass.Predicates.resideInAnyPackage(
+                    "dev.fleetc.client", "dev.fleetc.beam", "dev.fleetc.pipeline")))
         .filteredOn(type -> type.getModifiers().contains(JavaModifier.PUBLIC))
         .extracting(JavaClass::getSimpleName)
         .containsExactlyInAnyOrder(
@@ -99,19 +101,7 @@ class ArchitectureTest {
             "Signature",
             "Tensor",
             "RunModel",
-            "TensorCoder");
-  }
-
-  @Test
-  void nothingOnTheClassPathCanAskACloudForCredentials() {
-    for (String client :
-        List.of(
-            "com.google.auth.oauth2.ComputeEngineCredentials",
-            "software.amazon.awssdk.core.SdkClient",
-            "com.amazonaws.util.EC2MetadataUtils")) {
-      assertThat(ClassLoader.getSystemResource(client.replace('.', '/') + ".class"))
-          .as(client)
-          .isNull();
-    }
+            "TensorCoder",
+            "BuildFleet");
   }
 }

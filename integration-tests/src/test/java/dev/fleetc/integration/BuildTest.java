@@ -189,9 +189,17 @@ class BuildTest {
         .containsExactly("original keep unchanged", "int8 build the settings changed");
     fleet.repository().resolve("team/a-b/1/w.bin").write(Models.random(Models.WEIGHTS, 2).bytes());
     assertThat(plan())
-        .containsExactly("original build the model changed", "int8 build the model changed");
+        .containsExactly(
+            "original build the weights or the model changed",
+            "int8 build the weights or the model changed");
 
-    assertThat(fleet.build(0).out()).contains("int8 keeps every function in float");
+    assertThat(fleet.build(0).out())
+        .contains(
+            "int8 keeps every function in float",
+            "built team/a-b/1: the weights or the model changed");
+    assertThat(fleet.summary().get("builds").findValuesAsText("reason"))
+        .hasSize(2)
+        .containsOnly("the weights or the model changed");
     assertThat(
             fleet
                 .json("team/a-b/1/" + HOST + "/int8/manifest.json")

@@ -38,11 +38,15 @@ class CommandLineTest {
           --varaints int8                   | the nearest is `--variants`
           --models net                      | the nearest is `vision/net`
           --config absent.yaml              | absent.yaml is missing
-          --cache s3://bucket/cache         | no file system for s3://
-          --cache gs://bucket/cache         | no file system for gs://
+          --cache hdfs://host/cache         | there is no store for hdfs://
+          --cache s3://key:secret@bucket    | credentials come from the environment
+          --s3-endpoint http://k:s@host     | without credentials
+          --gcs-endpoint host:4443          | must be http(s)://HOST[:PORT]
+          --store-attempts 0                | must be positive
           --run-id ../up                    | --run-id must be
           --no-wait                         | --no-wait needs a cluster
-          --runner=Dataflow                 | --runner must be DirectRunner or FlinkRunner
+          --runner=Dataflow                 | needs --project
+          --runner=Spark                    | --runner must be DirectRunner, FlinkRunner or
           --flinkMaster=127.0.0.1:1         | needs --runner=FlinkRunner
           --dry-run --runner=FlinkRunner --flinkMaster=127.0.0.1:1 | name the targets
           stray                             | unexpected argument

@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.io.UncheckedIOException;
+import java.net.URI;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -25,7 +26,20 @@ import java.util.Map;
 import java.util.stream.Stream;
 
 /** A repository and an output, and the command line run on them in this process. */
-record Fleet(Location repository, Location output) {
+record Fleet(Location repository, Location output, List<String> storeFlags) {
+  Fleet(Location repository, Location output) {
+    this(repository, output, List.of());
+  }
+
+  /** The same fleet, whose buckets are behind this server. */
+  Fleet at(URI endpoint) {
+    return new Fleet(
+        repository,
+        output,
+        List.of(
+            "--s3-endpoint=" + endpoint, "--s3-region=us-east-1", "--gcs-endpoint=" + endpoint));
+  }
+
   static final String HOST = Targets.host().name();
 
   record Result(int status, String out, String err) {}
@@ -46,7 +60,7 @@ record Fleet(Location repository, Location output) {
   }
 
   Fleet to(Path otherOutput) {
-    return new Fleet(repository, Location.of(otherOutput));
+    return new Fleet(repository, Location.of(otherOutput), storeFlags);
   }
 
   void put(String path, byte[] bytes) {
@@ -66,12 +80,29 @@ record Fleet(Location repository, Location output) {
 
   /** Builds, and checks the exit status. */
   Result build(int status, Object... flags) {
-    Result result =
-        fleetc(
-            Stream.concat(
-                    Stream.of("build", "--repository", repository, "--output", output),
-                    Stream.of(flags))
-                .toArray());
+    return expect(status, fleetc(buildArguments(flags).toArray()));
+  }
+
+  List<String> buildArguments(Object... flags) {
+    return Streams.concat(
+            Stream.of("build", "--repository", repository, "--output", output),
+            storeFlags.stream(),
+            Stream.of(flags))
+        .map(Object::toString)
+        .toList();
+  }
+
+  /** Runs a command that takes the output, checks the exit status, and gives what it printed. */
+  String upkeep(int status, String command, Object... flags) {
+    return expect(
+            status,
+            fleetc(
+                Streams.concat(Stream.of(command, output), storeFlags.stream(), Stream.of(flags))
+                    .toArray()))
+        .out;
+  }
+
+  private static Result expect(int status, Result result) {
     assertThat(result.status).as("%s%s", result.out, result.err).isEqualTo(status);
     return result;
   }

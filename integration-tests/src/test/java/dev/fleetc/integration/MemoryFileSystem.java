@@ -14,7 +14,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CopyOnWriteArrayList;
 import org.apache.beam.sdk.io.FileSystem;
 import org.apache.beam.sdk.io.FileSystemRegistrar;
 import org.apache.beam.sdk.io.fs.CreateOptions;
@@ -28,9 +27,6 @@ import org.apache.beam.sdk.options.PipelineOptions;
 public final class MemoryFileSystem extends FileSystem<MemoryFileSystem.Key>
     implements FileSystemRegistrar {
   static final Map<String, byte[]> OBJECTS = new ConcurrentHashMap<>();
-
-  /** The names that objects were moved to, in order. */
-  static final List<String> ARRIVALS = new CopyOnWriteArrayList<>();
 
   record Key(String uri) implements ResourceId {
     @Override
@@ -116,7 +112,6 @@ public final class MemoryFileSystem extends FileSystem<MemoryFileSystem.Key>
   protected void rename(List<Key> from, List<Key> to, MoveOptions... options) {
     copy(from, to);
     delete(from);
-    to.forEach(key -> ARRIVALS.add(key.uri));
   }
 
   @Override

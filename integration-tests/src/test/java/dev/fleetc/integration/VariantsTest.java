@@ -108,8 +108,8 @@ class VariantsTest {
     fleet.putDense("float", 1);
 
     assertThat(fleet.build(0, "--variants", "original").out())
-        .containsPattern("(?m)^bytes .* kB +100% *$")
-        .containsPattern("(?m)^float .* kB *$");
+        .containsPattern("(?m)^bytes .* kB +100% +not published yet$")
+        .containsPattern("(?m)^float .* kB +not published yet$");
   }
 
   private static String accuracy(Fleet fleet, String model, String variant) {

@@ -10,9 +10,10 @@ import dev.fleetc.io.output.OutputLayout;
 import dev.fleetc.io.output.Summary;
 import dev.fleetc.io.repository.ModelVersion;
 import dev.fleetc.io.settings.Names;
-import dev.fleetc.pipeline.BuildFleet;
+import dev.fleetc.pipeline.internal.Stages;
 import dev.fleetc.runners.Runner;
 import dev.fleetc.transforms.steps.Build;
+import dev.fleetc.transforms.steps.Requests;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;
@@ -22,7 +23,6 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.beam.sdk.Pipeline;
 import org.apache.beam.sdk.PipelineResult;
-import org.apache.beam.sdk.io.FileSystems;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
@@ -65,7 +65,7 @@ final class BuildCommand implements Callable<Integer> {
   @Option(
       names = "--runner",
       paramLabel = "NAME",
-      description = "DirectRunner (the default) or FlinkRunner.")
+      description = "DirectRunner (the default), FlinkRunner or DataflowRunner.")
   private String runnerName;
 
   @Option(names = "--no-wait", description = "Returns once the job is submitted to a cluster.")
@@ -85,12 +85,13 @@ final class BuildCommand implements Callable<Integer> {
       runner = runner();
       require(
           !noWait || runner.isCluster(),
-          "--no-wait needs a cluster (--runner=FlinkRunner --flinkMaster=HOST:PORT); a local job ends with this process");
-      FileSystems.setDefaultPipelineOptions(runner.options());
-      build = Build.of(options.request(runner.isCluster()));
+          "--no-wait needs a cluster (Dataflow, or Flink with --flinkMaster=HOST:PORT); a local job ends with this process");
+      build =
+          Build.of(
+              Requests.complete(options.request().setDryRun(dryRun).build(), runner.isCluster()));
       require(
-          !build.targets(build.fleet().general()).contains(Names.HOST),
-          "this processor says nothing about a cluster's: name the targets with --targets");
+          !runner.needsBuckets() || build.isAllInBuckets(),
+          "Dataflow's workers cannot see this machine's files: give gs:// or s3:// for --repository, --output and --cache");
       versions = ChosenModels.of(build, spec.commandLine().getErr());
     } catch (IllegalArgumentException | ModelException e) {
       throw new ParameterException(spec.commandLine(), e.getMessage(), e);
@@ -138,7 +139,7 @@ final class BuildCommand implements Callable<Integer> {
     String run = build.request().getRun();
     OutputLayout output = build.output();
     Pipeline pipeline = Pipeline.create(runner.options());
-    pipeline.apply(new BuildFleet(build.request()));
+    pipeline.apply(new Stages(build.request()));
     if (noWait) {
       pipeline.run();
       out.println("submitted run " + run + "; its summary will be " + output.summary(run));

@@ -1,28 +1,13 @@
 package dev.fleetc.cli;
 
-import com.google.common.base.Splitter;
-import com.google.protobuf.ByteString;
-import dev.fleetc.compiler.target.Targets;
-import dev.fleetc.io.output.OutputLayout;
-import dev.fleetc.io.settings.Names;
-import dev.fleetc.io.store.Location;
 import dev.fleetc.transforms.records.BuildRequest;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.time.Instant;
-import java.time.ZoneOffset;
-import java.time.format.DateTimeFormatter;
 import java.util.List;
-import java.util.Locale;
 import java.util.Optional;
-import java.util.UUID;
-import java.util.stream.Stream;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 
 /** The flags that say what to build, and their translation into a request. */
 final class BuildOptions {
-  private static final DateTimeFormatter RUN_TIME =
-      DateTimeFormatter.ofPattern("yyyyMMdd'T'HHmmss'Z'", Locale.ROOT).withZone(ZoneOffset.UTC);
 
   @Option(
       names = "--repository",
@@ -68,7 +53,7 @@ final class BuildOptions {
   private String cache;
 
   @Option(
-      names = "--run-id",
+      names = {"--run-id", "--runId"},
       paramLabel = "NAME",
       description = "The run's folder under _runs. Default: the time and a random suffix.")
   private String run;
@@ -90,69 +75,30 @@ final class BuildOptions {
           "Writes each model after every pass, and its functions down to assembly, into this folder.")
   private String dumpIr;
 
-  /** Throws {@link IllegalArgumentException} or {@link ModelException} for a wrong flag. */
-  BuildRequest request(boolean onCluster) {
-    Instant now = Instant.now();
-    String nonce = UUID.randomUUID().toString().substring(0, 8);
-    Location source = location("--repository", repository);
-    Location destination = location("--output", output);
-    Location store =
-        cache == null ? new OutputLayout(destination).defaultCache() : location("--cache", cache);
-    require(
-        !source.isLocal() || Files.exists(Path.of(source.uri())),
-        "--repository: " + source + " does not exist");
-    require(
-        Stream.of(destination, store)
-            .noneMatch(other -> source.pathTo(other).equals(Optional.of(""))),
-        "--output and --cache must not be the repository itself");
-    Stream.of(destination, store)
-        .forEach(
-            folder ->
-                require(
-                    !folder.isLocal() || !Files.isRegularFile(Path.of(folder.uri())),
-                    folder + " is a file; --output and --cache name folders"));
-    require(
-        run == null || OutputLayout.isRunName(run),
-        "--run-id must be a folder's name of up to 80 characters, without / or a leading dot, and not latest.json");
+  @Mixin private StoreOptions stores;
+
+  /** As it was typed, and not yet checked. */
+  BuildRequest.Builder request() {
     BuildRequest.Builder request =
         BuildRequest.newBuilder()
-            .setRepository(source.uri())
-            .setOutput(destination.uri())
-            .setCache(store.uri())
-            .setRun(run == null ? RUN_TIME.format(now) + "-" + nonce : run)
-            .setNonce(nonce)
+            .setRepository(repository)
+            .setOutput(output)
             .setStrict(strict)
             .setSelftest(selftest)
-            .setStartedMillis(now.toEpochMilli())
-            .addAllModels(
-                Splitter.on(',').trimResults().omitEmptyStrings().split(String.join(",", models)))
-            .addAllTargets(targets.isEmpty() ? targets : Names.targets(targets))
-            .addAllVariants(variants.isEmpty() ? variants : Names.variants(variants))
-            .setHostTarget(onCluster ? "" : Targets.host().name());
-    require(models.isEmpty() || request.getModelsCount() > 0, "--models is empty");
-
-    if (dumpIr != null) {
-      Location dump = location("--dump-ir", dumpIr);
-      // Its numbered folders would be taken for versions.
-      require(source.pathTo(dump).isEmpty(), "--dump-ir must lie outside the repository");
-      request.setDumpIr(dump.uri());
-    }
-    if (config != null) {
-      Optional<byte[]> text = location("--config", config).readBytes();
-      require(text.isPresent(), "--config: " + config + " is missing, or cannot be read");
-      request.setConfigName(config).setConfig(ByteString.copyFrom(text.orElseThrow()));
-    }
-    return request.build();
+            .addAllModels(models)
+            .addAllTargets(targets)
+            .addAllVariants(variants)
+            .setStores(stores.settings());
+    Optional.ofNullable(cache).ifPresent(request::setCache);
+    Optional.ofNullable(run).ifPresent(request::setRun);
+    Optional.ofNullable(config).ifPresent(request::setConfigName);
+    Optional.ofNullable(dumpIr).ifPresent(request::setDumpIr);
+    return request;
   }
 
   static void require(boolean condition, String complaint) {
     if (!condition) {
       throw new IllegalArgumentException(complaint);
     }
-  }
-
-  private static Location location(String flag, String text) {
-    require(!text.isBlank(), flag + " is empty");
-    return Location.of(text);
   }
 }

@@ -35,13 +35,32 @@ final class ClosingTable {
       Terminal.table(
           out,
           List.of(
-              "MODEL", "#VERSION", "TARGET", "VARIANT", "STATUS", "#LIBRARY", "#INTEGER", "#SQNR"),
+              "MODEL",
+              "#VERSION",
+              "TARGET",
+              "VARIANT",
+              "STATUS",
+              "#LIBRARY",
+              "#INTEGER",
+              "#SQNR",
+              "WHY"),
           Lists.transform(shown, ClosingTable::cells));
       if (shown.size() < rows.size()) {
         out.println("and " + (rows.size() - shown.size()) + " more, which the report lists");
       }
       out.println();
     }
+    printSummary(out, summary, page);
+  }
+
+  static void printSummary(PrintWriter out, Summary summary, Location page) {
+    remarks(
+        out,
+        "built",
+        summary.builds().stream()
+            .map(b -> new Summary.Remark(b.model(), b.version(), b.reason()))
+            .distinct()
+            .toList());
     remarks(out, "skipped", summary.skips());
     remarks(out, "warning", summary.warnings());
     for (Summary.Failure failure : summary.failures()) {
@@ -81,7 +100,8 @@ final class ClosingTable {
         row.status(),
         row.hasLibrary() ? Units.bytes(row.libraryBytes()) : "",
         quantized ? Units.percent(row.integerMacFraction()) : "",
-        row.sqnrDb() == null ? "" : Units.decibels(row.sqnrDb()));
+        row.sqnrDb() == null ? "" : Units.decibels(row.sqnrDb()),
+        row.status().equals(ArtifactRow.BUILT) ? row.reason() : "");
   }
 
   /** Each message once, with the first few of the models that it is about. */

@@ -2,6 +2,7 @@ package dev.fleetc.cli;
 
 import com.google.common.collect.Lists;
 import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.store.Overlap;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Status;
 import dev.fleetc.transforms.steps.Build;
@@ -17,8 +18,8 @@ final class DryRun {
   /** Returns the exit status. */
   static int explain(Build build, List<ModelVersion> versions, PrintWriter out) {
     List<Job> jobs =
-        versions.stream()
-            .flatMap(version -> new Planner(build, Jobs.source(version)).plan().stream())
+        Overlap.map(versions, version -> new Planner(build, Jobs.source(version)).plan()).stream()
+            .flatMap(List::stream)
             .toList();
     Terminal.table(
         out,

@@ -29,6 +29,9 @@ import picocli.CommandLine.Option;
     synopsisSubcommandLabel = "COMMAND",
     subcommands = {
       BuildCommand.class,
+      StatusCommand.class,
+      VerifyCommand.class,
+      GcCommand.class,
       InspectCommand.class,
       RunCommand.class,
       BenchCommand.class,

@@ -1,74 +1,90 @@
 package dev.fleetc.pipeline;
 
-import com.google.common.collect.Lists;
-import dev.fleetc.transforms.CalibrateModels;
-import dev.fleetc.transforms.CompileFunctions;
-import dev.fleetc.transforms.DiscoverModels;
-import dev.fleetc.transforms.GateVariants;
-import dev.fleetc.transforms.ImportModels;
-import dev.fleetc.transforms.LinkArtifacts;
-import dev.fleetc.transforms.Outputs;
-import dev.fleetc.transforms.PublishModels;
-import dev.fleetc.transforms.ReportRun;
+import dev.fleetc.pipeline.internal.Stages;
+import dev.fleetc.runners.Runner;
 import dev.fleetc.transforms.records.BuildRequest;
-import dev.fleetc.transforms.records.Job;
-import dev.fleetc.transforms.records.Receipt;
-import dev.fleetc.transforms.steps.Jobs;
+import dev.fleetc.transforms.steps.Requests;
 import java.util.List;
-import org.apache.beam.sdk.transforms.Filter;
-import org.apache.beam.sdk.transforms.Flatten;
 import org.apache.beam.sdk.transforms.PTransform;
 import org.apache.beam.sdk.values.PBegin;
 import org.apache.beam.sdk.values.PCollection;
-import org.apache.beam.sdk.values.PCollectionList;
-import org.apache.beam.sdk.values.PDone;
 
-/** A whole build: from a repository to published artifacts and the run's reports. */
-public final class BuildFleet extends PTransform<PBegin, PDone> {
+/**
+ * A whole build: from a repository to published artifacts and the run's reports. Each method does
+ * what the flag of {@code fleetc build} with the same name does, and returns a new transform.
+ *
+ * <p>It gives one element, the text of {@code summary.json}, when everything is published. A model
+ * that fails is in that summary, and does not fail the job. Applying it throws for a wrong setting,
+ * and for a bucket that is missing or closed.
+ */
+public final class BuildFleet extends PTransform<PBegin, PCollection<String>> {
   private static final long serialVersionUID = 1L;
 
   private final BuildRequest request;
 
-  public BuildFleet(BuildRequest request) {
-    this.request = request;
+  private BuildFleet(BuildRequest.Builder request) {
+    this.request = request.build();
+  }
+
+  /** Each is a local path, {@code s3://} or {@code gs://}. */
+  public static BuildFleet of(String repository, String output) {
+    return new BuildFleet(
+        BuildRequest.newBuilder()
+            .setRepository(repository)
+            .setOutput(output)
+            .setStores(Requests.defaultStores()));
+  }
+
+  public BuildFleet withTargets(String... targets) {
+    return new BuildFleet(request.toBuilder().clearTargets().addAllTargets(List.of(targets)));
+  }
+
+  public BuildFleet withVariants(String... variants) {
+    return new BuildFleet(request.toBuilder().clearVariants().addAllVariants(List.of(variants)));
+  }
+
+  public BuildFleet withModels(String... globs) {
+    return new BuildFleet(request.toBuilder().clearModels().addAllModels(List.of(globs)));
+  }
+
+  public BuildFleet withConfig(String uri) {
+    return new BuildFleet(request.toBuilder().setConfigName(uri));
+  }
+
+  public BuildFleet withCache(String uri) {
+    return new BuildFleet(request.toBuilder().setCache(uri));
+  }
+
+  public BuildFleet withRunId(String name) {
+    return new BuildFleet(request.toBuilder().setRun(name));
+  }
+
+  public BuildFleet withStrict(boolean strict) {
+    return new BuildFleet(request.toBuilder().setStrict(strict));
+  }
+
+  public BuildFleet withSelftest(boolean selftest) {
+    return new BuildFleet(request.toBuilder().setSelftest(selftest));
+  }
+
+  public BuildFleet withS3Endpoint(String url) {
+    return new BuildFleet(
+        request.toBuilder().setStores(request.getStores().toBuilder().setS3Endpoint(url)));
+  }
+
+  public BuildFleet withS3Region(String region) {
+    return new BuildFleet(
+        request.toBuilder().setStores(request.getStores().toBuilder().setS3Region(region)));
+  }
+
+  public BuildFleet withGcsEndpoint(String url) {
+    return new BuildFleet(
+        request.toBuilder().setStores(request.getStores().toBuilder().setGcsEndpoint(url)));
   }
 
   @Override
-  public PDone expand(PBegin begin) {
-    Outputs imported = begin.apply(new DiscoverModels(request)).apply(new ImportModels(request));
-    Outputs calibrated =
-        imported
-            .open()
-            .apply("ToCalibrate", Filter.by(Jobs::needsCalibration))
-            .apply(new CalibrateModels(request));
-    PCollection<Job> uncalibrated =
-        imported
-            .open()
-            .apply(
-                "Uncalibrated",
-                Filter.by(job -> Jobs.needsGate(job) && !Jobs.needsCalibration(job)));
-    Outputs gated =
-        PCollectionList.of(calibrated.open())
-            .and(uncalibrated)
-            .apply("ToGate", Flatten.pCollections())
-            .apply(new GateVariants(request));
-    PCollection<Job> ready =
-        PCollectionList.of(
-                imported.open().apply("Originals", Filter.by(job -> !Jobs.needsGate(job))))
-            .and(gated.open())
-            .apply("Ready", Flatten.pCollections());
-    PCollection<Receipt> compiled = ready.apply(new CompileFunctions(request));
-    Outputs linked = ready.apply(new LinkArtifacts(request, compiled));
-
-    List<Outputs> steps = List.of(imported, calibrated, gated, linked);
-    PCollection<Receipt> published =
-        PCollectionList.of(Lists.transform(steps, Outputs::settled))
-            .apply("Settled", Flatten.pCollections())
-            .apply(new PublishModels(request));
-    return PCollectionList.of(Lists.transform(steps, Outputs::receipts))
-        .and(compiled)
-        .and(published)
-        .apply("Receipts", Flatten.pCollections())
-        .apply(new ReportRun(request));
+  public PCollection<String> expand(PBegin begin) {
+    boolean onCluster = Runner.isCluster(begin.getPipeline().getOptions());
+    return begin.apply(new Stages(Requests.complete(request, onCluster)));
   }
 }

@@ -1,2 +1,2 @@
-/** The steps of a build, assembled into one Beam pipeline. Internal: not an API. */
+/** A build as a transform of your own Beam job. This package stays compatible. */
 package dev.fleetc.pipeline;

@@ -1,5 +1,6 @@
 package dev.fleetc.transforms;
 
+import com.google.common.base.Stopwatch;
 import dev.fleetc.transforms.records.BuildRequest;
 import dev.fleetc.transforms.records.Cause;
 import dev.fleetc.transforms.records.Compilation;
@@ -35,7 +36,12 @@ public final class CompileFunctions extends PTransform<PCollection<Job>, PCollec
             .apply(new Spread<Compilation>(Compilation::getKey)),
         request,
         Coders.RECEIPT,
-        (build, tasks) -> List.of(Compiler.compileDistinct(build, tasks)));
+        (build, tasks) -> {
+          Stopwatch time = Stopwatch.createStarted();
+          Receipt receipt = Compiler.compileDistinct(build, tasks);
+          Meters.worked(time, receipt);
+          return List.of(receipt);
+        });
   }
 
   /** The functions that failed, by key. A step that reads this waits for all compilations. */

@@ -26,6 +26,9 @@ public final class DiscoverModels extends PTransform<PBegin, PCollection<Source>
         begin.apply(Create.of(request).withCoder(Coders.REQUEST)),
         request,
         Coders.SOURCE,
-        (build, unused) -> Lists.transform(build.select(build.discoverAll()), Jobs::source));
+        (build, unused) -> {
+          build.begin();
+          return Lists.transform(build.select(build.discoverAll()), Jobs::source);
+        });
   }
 }

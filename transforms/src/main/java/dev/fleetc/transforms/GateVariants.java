@@ -24,6 +24,6 @@ public final class GateVariants extends PTransform<PCollection<Job>, Outputs> {
         jobs.apply(new Spread<Job>(Jobs::name)),
         request,
         List.of(),
-        (build, job, ledger) -> List.of(job.hasCause() ? job : Gatekeeper.run(build, job, ledger)));
+        (build, job, ledger) -> List.of(Gatekeeper.run(build, job, ledger)));
   }
 }

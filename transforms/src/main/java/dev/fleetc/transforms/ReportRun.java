@@ -5,15 +5,18 @@ import dev.fleetc.transforms.records.Receipt;
 import dev.fleetc.transforms.steps.Reporter;
 import java.util.List;
 import org.apache.beam.sdk.Pipeline;
+import org.apache.beam.sdk.coders.StringUtf8Coder;
 import org.apache.beam.sdk.transforms.Create;
 import org.apache.beam.sdk.transforms.Flatten;
 import org.apache.beam.sdk.transforms.PTransform;
 import org.apache.beam.sdk.values.PCollection;
 import org.apache.beam.sdk.values.PCollectionList;
-import org.apache.beam.sdk.values.PDone;
 
-/** Writes the run's summary and reports when every receipt is in, even if there is none. */
-public final class ReportRun extends PTransform<PCollection<Receipt>, PDone> {
+/**
+ * Writes the run's summary and reports when every receipt is in, even if there is none. Gives the
+ * summary's JSON.
+ */
+public final class ReportRun extends PTransform<PCollection<Receipt>, PCollection<String>> {
   private static final long serialVersionUID = 1L;
 
   private final BuildRequest request;
@@ -23,22 +26,18 @@ public final class ReportRun extends PTransform<PCollection<Receipt>, PDone> {
   }
 
   @Override
-  public PDone expand(PCollection<Receipt> receipts) {
+  public PCollection<String> expand(PCollection<Receipt> receipts) {
     Pipeline pipeline = receipts.getPipeline();
     PCollection<Receipt> atLeastOne =
         pipeline.apply(Create.of(Receipt.getDefaultInstance()).withCoder(Coders.RECEIPT));
-    Expand.each(
+    return Expand.each(
         "Write",
         PCollectionList.of(receipts)
             .and(atLeastOne)
             .apply(Flatten.pCollections())
             .apply(new Spread<Receipt>(receipt -> "")),
         request,
-        Coders.RECEIPT,
-        (build, all) -> {
-          Reporter.run(build, all);
-          return List.of();
-        });
-    return PDone.in(pipeline);
+        StringUtf8Coder.of(),
+        (build, all) -> List.of(Reporter.run(build, all)));
   }
 }

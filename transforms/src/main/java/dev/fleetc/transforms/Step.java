@@ -1,13 +1,17 @@
 package dev.fleetc.transforms;
 
+import com.google.common.base.Stopwatch;
+import com.google.common.collect.Iterables;
 import dev.fleetc.transforms.records.BuildRequest;
 import dev.fleetc.transforms.records.Cause;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Receipt;
 import dev.fleetc.transforms.records.Status;
 import dev.fleetc.transforms.steps.Build;
+import dev.fleetc.transforms.steps.Jobs;
 import dev.fleetc.transforms.steps.Ledger;
 import dev.fleetc.transforms.steps.Progress;
+import dev.fleetc.transforms.steps.Reporter;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -78,18 +82,26 @@ final class Step<I> extends BuildFn<Iterable<I>, Job> {
   public void process(ProcessContext context) {
     Map<String, Cause> uncompilable = new HashMap<>();
     awaited.forEach(view -> uncompilable.putAll(context.sideInput(view)));
+    List<Receipt> receipts = new ArrayList<>();
     for (I element : context.element()) {
-      Ledger ledger = new Ledger(build().cache(), uncompilable);
-      for (Job job : logic.apply(build(), element, ledger)) {
-        boolean settled = settles && job.getStatus() != Status.OPEN;
-        context.output(settled ? Outputs.SETTLED : Outputs.OPEN, job);
-        if (settled) {
+      Stopwatch time = Stopwatch.createStarted();
+      Build build = build().forOnePiece();
+      Ledger ledger = new Ledger(build.cache(), uncompilable);
+      for (Job job : logic.apply(build, element, ledger)) {
+        if (settles && job.getStatus() != Status.OPEN) {
           Progress.current().settled(job);
+          Meters.settled(job);
+          context.output(Outputs.SETTLED, Jobs.withCacheEntries(job, build));
+        } else {
+          context.output(Outputs.OPEN, Jobs.withCacheEntries(job, build));
         }
       }
-      if (!ledger.receipt().equals(Receipt.getDefaultInstance())) {
-        context.output(Outputs.RECEIPTS, ledger.receipt());
-      }
+      receipts.add(ledger.receipt());
+      Meters.worked(time, Iterables.getLast(receipts));
+    }
+    Receipt receipt = Reporter.fold(build(), receipts);
+    if (!receipt.equals(Receipt.getDefaultInstance())) {
+      context.output(Outputs.RECEIPTS, receipt);
     }
   }
 }

@@ -31,6 +31,7 @@ import dev.fleetc.transforms.steps.Build;
 import dev.fleetc.transforms.steps.Compiler;
 import dev.fleetc.transforms.steps.Jobs;
 import dev.fleetc.transforms.steps.OpenJobs;
+import dev.fleetc.transforms.steps.Requests;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -59,6 +60,8 @@ class TransformsTest {
         .setOutput(folder + "/out")
         .setCache(folder + "/cache")
         .setRun("run")
+        .setNonce("nonce")
+        .setStores(Requests.defaultStores())
         .setHostTarget(HOST)
         .build();
   }

@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.codegen;
 
+import dev.fleetc.compiler.Buffers;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Tensor;
@@ -7,6 +8,7 @@ import dev.fleetc.compiler.ir.Type;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
+import java.util.function.IntFunction;
 
 /**
  * Lays constant weights out in the order in which the register tile reads them: by batch, panel,
@@ -16,16 +18,24 @@ final class PanelPacking {
   private PanelPacking() {}
 
   static Tensor pack(Tiling tiling, Tensor weights, ByteOrder order) {
-    byte[] panels = panels(tiling, weights, order);
-    byte[] packed =
+    ByteBuffer packed =
         tiling.products().saturates()
-            ? ExcessWeights.moveOut(
-                tiling, panels, order, () -> panels(tiling.forAnyWeights(), weights, order))
-            : panels;
-    return Tensor.wrap(Type.of(DType.U8, packed.length), ByteBuffer.wrap(packed));
+            ? ByteBuffer.wrap(
+                ExcessWeights.moveOut(
+                    tiling,
+                    onHeap(tiling, weights, order),
+                    order,
+                    () -> onHeap(tiling.forAnyWeights(), weights, order)))
+            : panels(tiling, weights, order, Buffers::allocate);
+    return Tensor.wrap(Type.of(DType.U8, packed.limit()), packed);
   }
 
-  private static byte[] panels(Tiling tiling, Tensor weights, ByteOrder order) {
+  private static byte[] onHeap(Tiling tiling, Tensor weights, ByteOrder order) {
+    return panels(tiling, weights, order, ByteBuffer::allocate).array();
+  }
+
+  private static ByteBuffer panels(
+      Tiling tiling, Tensor weights, ByteOrder order, IntFunction<ByteBuffer> memory) {
     Contraction shape = tiling.shape();
     int vectorBytes = tiling.unit().bytes();
     int columns = (int) shape.columns().value();
@@ -40,7 +50,7 @@ final class PanelPacking {
     long batchBytes = tiling.packedBytes().value();
     long batches = tiling.batches().value();
     Type type = Type.of(DType.U8, batches * batchBytes);
-    ByteBuffer packed = ByteBuffer.allocate(Tensor.byteCount(type)).order(order);
+    ByteBuffer packed = memory.apply(Tensor.byteCount(type)).order(order);
     int[][] places = placesInVector(tiling);
     int[] sums = new int[inVector];
     for (int batch = 0; batch < batches; batch++) {
@@ -77,7 +87,7 @@ final class PanelPacking {
         }
       }
     }
-    return packed.array();
+    return packed;
   }
 
   /** The byte at which each weight of a step lies in its vector, by depth and column. */

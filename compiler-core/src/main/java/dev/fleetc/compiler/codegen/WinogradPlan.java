@@ -1,6 +1,7 @@
 package dev.fleetc.compiler.codegen;
 
 import com.google.common.collect.Lists;
+import dev.fleetc.compiler.Buffers;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Dim;
@@ -109,7 +110,7 @@ record WinogradPlan(Contraction shape, List<MinimalFilter> axes) {
       }
     }
     Type type = products().weights().type();
-    ByteBuffer weights = ByteBuffer.allocate(Tensor.byteCount(type)).order(ByteOrder.LITTLE_ENDIAN);
+    ByteBuffer weights = Buffers.allocate(Tensor.byteCount(type)).order(ByteOrder.LITTLE_ENDIAN);
     double[][] byTap = new double[taps][columns];
     double[] sums = new double[columns];
     for (int channel = 0; channel < channels; channel++) {

@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.interpret;
 
+import dev.fleetc.compiler.Buffers;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Dim;
@@ -72,7 +73,7 @@ final class Movement {
   static Tensor concat(int axis, List<Tensor> parts, Type type) {
     long rows = Dim.product(type.dims().subList(0, axis)).value();
     List<ByteBuffer> sources = parts.stream().map(Tensor::bytes).toList();
-    ByteBuffer result = ByteBuffer.allocate(Tensor.byteCount(type));
+    ByteBuffer result = Buffers.allocate(Tensor.byteCount(type));
     for (int row = 0; row < rows; row++) {
       for (ByteBuffer source : sources) {
         int length = (int) (source.capacity() / rows);

@@ -10,6 +10,7 @@ import static dev.fleetc.compiler.ir.DType.U64;
 import com.google.common.hash.HashCode;
 import com.google.common.hash.Hashing;
 import com.google.common.primitives.UnsignedLong;
+import dev.fleetc.compiler.Buffers;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
 import java.nio.ByteBuffer;
@@ -66,7 +67,7 @@ public final class Tensor {
 
   /** A tensor from the bit patterns of its elements, asked for in ascending order. */
   public static Tensor ofBits(Type type, IntToLongFunction bits) {
-    ByteBuffer data = ByteBuffer.allocate(byteCount(type)).order(ByteOrder.LITTLE_ENDIAN);
+    ByteBuffer data = Buffers.allocate(byteCount(type)).order(ByteOrder.LITTLE_ENDIAN);
     int width = type.dtype().bytes();
     for (int i = 0; data.hasRemaining(); i++) {
       long value = bits.applyAsLong(i);

@@ -3,14 +3,14 @@ package dev.fleetc.io.output;
 import dev.fleetc.io.store.Location;
 import dev.fleetc.io.store.StoreException;
 import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
 import java.io.FileNotFoundException;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -38,19 +38,36 @@ public final class AvroTable<T> {
   }
 
   public void write(Location file, Stream<T> rows) {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try {
+      Path draft = Files.createTempFile("fleetc-", ".avro");
+      try {
+        write(draft, rows);
+        file.copyFrom(draft);
+      } finally {
+        Files.delete(draft);
+      }
+    } catch (IOException e) {
+      throw new StoreException("write", file, e);
+    }
+  }
+
+  private void write(Path file, Stream<T> rows) throws IOException {
     try (var writer = new DataFileWriter<GenericRecord>(new GenericDatumWriter<>(schema))) {
       writer.setCodec(CodecFactory.deflateCodec(1));
-      writer.setMeta("format_version", OutputLayout.FORMAT_VERSION).create(schema, bytes);
-      for (Iterator<T> each = rows.iterator(); each.hasNext(); ) {
-        GenericRecord record = new GenericData.Record(schema);
-        Json.toMap(each.next()).forEach(record::put);
-        writer.append(record);
-      }
+      writer.setMeta("format_version", OutputLayout.FORMAT_VERSION).create(schema, file.toFile());
+      // Not by an iterator, for which a stream would gather what it has flattened.
+      rows.forEachOrdered(row -> append(writer, row));
+    }
+  }
+
+  private void append(DataFileWriter<GenericRecord> writer, T row) {
+    GenericRecord record = new GenericData.Record(schema);
+    Json.toMap(row).forEach(record::put);
+    try {
+      writer.append(record);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    file.write(bytes.toByteArray());
   }
 
   public List<T> read(Location file) {

@@ -10,6 +10,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.SortedMap;
+import java.util.function.Function;
 import java.util.stream.Stream;
 
 /**
@@ -160,11 +161,11 @@ public record Manifest(
     return folder.resolve(OutputLayout.MANIFEST).readBytes().flatMap(Manifest::parse);
   }
 
-  /** Whether every file in the folder has its digest. */
-  public boolean matchesFilesIn(Location folder) {
-    return files.entrySet().stream()
-        .allMatch(
-            file -> folder.resolve(file.getKey()).digest().equals(Optional.of(file.getValue())));
+  /** The files in the folder that lack their digests, as the function finds them. */
+  public List<String> damagedFiles(Location folder, Function<Location, Optional<String>> digests) {
+    return files.keySet().stream()
+        .filter(name -> !digests.apply(folder.resolve(name)).equals(Optional.of(files.get(name))))
+        .toList();
   }
 
   private boolean whole() {

@@ -3,9 +3,11 @@ package dev.fleetc.io.output;
 import com.google.common.base.Splitter;
 import dev.fleetc.compiler.ErrorCode;
 import dev.fleetc.compiler.ModelException;
+import dev.fleetc.io.store.Listed;
 import dev.fleetc.io.store.Location;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.regex.Pattern;
 
 /** Where everything lies in an output folder. */
@@ -22,8 +24,9 @@ public record OutputLayout(Location root) {
 
   private static final String RUNS = "_runs";
   private static final String CACHE = "_cache";
-  private static final String CURRENT = "current.json";
+  static final String CURRENT = "current.json";
   private static final String LATEST = "latest.json";
+  private static final String STAGING = ".staging-";
   private static final int MAX_NAME_LENGTH = 240;
   private static final Pattern WAY_TO_MANIFEST =
       Pattern.compile("[0-9]+(/[^/]+(/[^/]+(/manifest\\.json)?)?)?");
@@ -70,8 +73,29 @@ public record OutputLayout(Location root) {
     return root.resolve(model).resolve(CURRENT);
   }
 
+  public Location runs() {
+    return root.resolve(RUNS);
+  }
+
   public Location run(String name) {
-    return root.resolve(RUNS).resolve(name);
+    return runs().resolve(name);
+  }
+
+  /** Where a run's files wait until they are published. It is there until the run has finished. */
+  public Location staging(String run, String nonce) {
+    return run(run).resolve(STAGING + nonce);
+  }
+
+  /** The nonce of a staging folder; nothing for any other name. */
+  static Optional<String> nonceOf(String name) {
+    return name.startsWith(STAGING)
+        ? Optional.of(name.substring(STAGING.length()))
+        : Optional.empty();
+  }
+
+  /** All that builds have published, and whatever else lies among it. */
+  List<Listed> published() {
+    return root.listing(path -> !path.equals(RUNS) && !path.equals(CACHE));
   }
 
   public Location summary(String run) {

@@ -6,6 +6,8 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
 
 /** What a run's {@code summary.json} says. */
 public record Summary(
@@ -18,7 +20,15 @@ public record Summary(
     Functions functions,
     List<Failure> failures,
     List<Remark> skips,
-    List<Remark> warnings) {
+    List<Remark> warnings,
+    List<Built> builds) {
+
+  public Summary {
+    builds = Objects.requireNonNullElse(builds, List.of());
+  }
+
+  /** An artifact that was built, and why. */
+  public record Built(String model, String version, String target, String variant, String reason) {}
 
   /** What was asked for, before any model's own settings. */
   public record Scope(
@@ -68,7 +78,16 @@ public record Summary(
             .map(row -> new Remark(row.model(), row.version(), row.reason()))
             .distinct()
             .toList(),
-        warnings);
+        warnings,
+        by.getOrDefault(ArtifactRow.BUILT, List.of()).stream()
+            .map(r -> new Built(r.model(), r.version(), r.target(), r.variant(), r.reason()))
+            .toList());
+  }
+
+  /** Whether a summary that was read has all that every release writes. */
+  public boolean isWhole() {
+    return Stream.of(run, started, finished, artifacts, functions, failures, skips, warnings)
+        .allMatch(Objects::nonNull);
   }
 
   public Duration elapsed() {

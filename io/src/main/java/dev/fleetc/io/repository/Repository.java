@@ -14,6 +14,7 @@ import dev.fleetc.io.settings.FleetSettings;
 import dev.fleetc.io.settings.Layer;
 import dev.fleetc.io.settings.Settings;
 import dev.fleetc.io.store.Location;
+import dev.fleetc.io.store.Overlap;
 import dev.fleetc.io.tensorflow.WarmupRequests;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -52,8 +53,7 @@ public final class Repository {
    * @param excluded folders that hold no models, such as the build's own output
    */
   public List<ModelVersion> discover(FleetSettings fleet, List<Location> excluded) {
-    List<Configured> models =
-        find(excluded).stream().map(found -> configure(found, fleet)).toList();
+    List<Configured> models = Overlap.map(find(excluded), found -> configure(found, fleet));
     Set<String> ranges =
         models.stream().flatMap(model -> model.rangesFiles().stream()).collect(toSet());
     Map<String, List<Configured>> byName =

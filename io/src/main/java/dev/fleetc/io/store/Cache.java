@@ -2,79 +2,150 @@ package dev.fleetc.io.store;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.primitives.Bytes;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Collection;
+import java.util.List;
 import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.regex.Pattern;
 
 /**
- * The content-addressed store. A blob is named by its digest, and a result is the digest of the
- * blob that some work gave. Every read is verified: what is damaged counts as absent, and is
- * replaced by the next write.
+ * One piece of work's way into the cache. It notes which results were used. Every read is verified:
+ * a damaged result counts as absent, and is replaced by the next write.
  */
 public final class Cache {
-  private static final String FORMAT_VERSION = "v1";
-  private static final Pattern DIGEST = Pattern.compile("[0-9a-f]{64}");
+  private static final int SEAL_BYTES = 64;
+  private static final Pattern NAME = Pattern.compile("[0-9a-f]{64}");
 
-  private final Location root;
+  /** A smaller object is read as quickly as its digest is looked up. */
+  private static final long LEAST_REMEMBERED_BYTES = 256 << 10;
 
-  public Cache(Location folder) {
-    this.root = folder.resolve(FORMAT_VERSION);
+  private final CacheLayout layout;
+  private final String run;
+  private final boolean writes;
+  private final Set<String> used = ConcurrentHashMap.newKeySet();
+
+  /** No two runs may have the same name here. A cache that does not write is for a dry run. */
+  public Cache(CacheLayout layout, String run, boolean writes) {
+    this.layout = layout;
+    this.run = run;
+    this.writes = writes;
   }
 
-  /** Keeps the bytes, and returns their digest. */
+  /** The same cache, of which nothing has been used yet. */
+  public Cache anew() {
+    return new Cache(layout, run, writes);
+  }
+
+  public CacheLayout layout() {
+    return layout;
+  }
+
+  /** Keeps the bytes until the run ends, and returns their digest. */
   public String put(ByteBuffer bytes) {
     String digest = Digests.of(bytes);
-    if (!blob(digest).digest().equals(Optional.of(digest))) {
-      blob(digest).write(bytes);
+    Location blob = work().resolve(digest);
+    if (blob.describe().filter(file -> file.bytes() == bytes.remaining()).isEmpty()) {
+      blob.write(bytes);
     }
     return digest;
   }
 
   /** A blob that this run has put. */
   public ByteBuffer get(String digest) {
-    return verified(digest)
-        .orElseThrow(
-            () ->
-                new StoreException(
-                    "read", blob(digest), new IOException("it was damaged during the run")));
+    Location blob = work().resolve(digest);
+    Optional<ByteBuffer> bytes = blob.read().filter(read -> Digests.of(read).equals(digest));
+    if (bytes.isEmpty()) {
+      // So that a runner which repeats the earlier steps puts it again.
+      blob.delete();
+      throw new StoreException("read", blob, new IOException("it was damaged during the run"));
+    }
+    return bytes.get();
+  }
+
+  /** The folder of this run's blobs. */
+  public Location work() {
+    return layout.work().resolve(run);
   }
 
   /** The result of the work that the key describes, if it was recorded and is intact. */
   public Optional<byte[]> result(String key) {
-    return entry(key)
-        .readBytes()
-        .map(bytes -> new String(bytes, UTF_8))
-        .filter(text -> text.length() == 2 * 64 && text.startsWith(Digests.of(key)))
-        .map(text -> text.substring(64))
-        .filter(DIGEST.asMatchPredicate())
-        .flatMap(this::verified)
-        .map(
-            buffer -> {
-              byte[] bytes = new byte[buffer.remaining()];
-              buffer.get(bytes);
-              return bytes;
-            });
+    String name = Digests.of(key);
+    Optional<byte[]> result = unsealed(layout.result(name));
+    result.ifPresent(unused -> used.add(name));
+    return result;
   }
 
   public void putResult(String key, byte[] result) {
-    // An entry repeats its key, so that one under the wrong name is not believed.
-    entry(key).write((Digests.of(key) + put(ByteBuffer.wrap(result))).getBytes(UTF_8));
+    String name = Digests.of(key);
+    if (writes) {
+      layout.result(name).write(Bytes.concat(seal(name, result), result));
+      used.add(name);
+    }
   }
 
-  private Optional<ByteBuffer> verified(String digest) {
-    return blob(digest).read().filter(bytes -> Digests.of(bytes).equals(digest));
+  /** The names of the results that were found or put. */
+  public List<String> used() {
+    return used.stream().sorted().toList();
   }
 
-  private Location blob(String digest) {
-    return sharded("blobs", digest);
+  /**
+   * A file's SHA-256. That of a large object is remembered for as long as its store reports the
+   * same revision, so that an unchanged fleet is not downloaded every night.
+   */
+  public Optional<String> digestOf(Location file) {
+    Optional<Listed> before =
+        file.isLocal()
+            ? Optional.empty()
+            : file.describe()
+                .filter(o -> o.bytes() >= LEAST_REMEMBERED_BYTES && !o.revision().isEmpty());
+    if (before.isEmpty()) {
+      return file.digest();
+    }
+    String key = "digest " + before.get();
+    return result(key)
+        .map(known -> new String(known, UTF_8))
+        .or(
+            () -> {
+              Optional<String> digest = file.digest();
+              if (digest.isPresent() && file.describe().equals(before)) {
+                putResult(key, digest.get().getBytes(UTF_8));
+              }
+              return digest;
+            });
   }
 
-  private Location entry(String key) {
-    return sharded("results", Digests.of(key));
+  /** Keeps these results from {@code fleetc gc} for as long as the pin stays. */
+  public static void pin(Location pin, Collection<String> names) {
+    pin.write(String.join("\n", new TreeSet<>(names)).getBytes(UTF_8));
   }
 
-  private Location sharded(String kind, String digest) {
-    return root.resolve(kind + "/" + digest.substring(0, 2) + "/" + digest);
+  public static List<String> pinned(Location pin) {
+    return new String(pin.readBytes().orElse(new byte[0]), UTF_8)
+        .lines()
+        .filter(NAME.asMatchPredicate())
+        .toList();
+  }
+
+  /** Whether a file among the results is there, and is not what was written. */
+  public static boolean isDamaged(Location result) {
+    return unsealed(result).isEmpty() && result.isFile();
+  }
+
+  private static Optional<byte[]> unsealed(Location file) {
+    byte[] bytes = file.readBytes().orElse(new byte[0]);
+    int start = Math.min(SEAL_BYTES, bytes.length);
+    return Optional.of(Arrays.copyOfRange(bytes, start, bytes.length))
+        .filter(result -> Arrays.equals(Arrays.copyOf(bytes, start), seal(file.name(), result)));
+  }
+
+  /** It covers the name too, so that a result under another's name is not believed. */
+  private static byte[] seal(String name, byte[] result) {
+    return Digests.of(name + Digests.of(result)).getBytes(UTF_8);
   }
 }

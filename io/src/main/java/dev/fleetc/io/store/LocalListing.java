@@ -9,31 +9,31 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.SimpleFileVisitor;
 import java.nio.file.attribute.BasicFileAttributes;
+import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Predicate;
 
 /**
- * Lists a local folder. Beam's own listing would read {@code *} and {@code [} in the folder's name
- * as a pattern, descend into every cache and {@code .git}, and follow links in circles.
+ * Lists a local folder through links, but not in circles, and not below what the filter refuses.
  */
 final class LocalListing extends SimpleFileVisitor<Path> {
   private final Path root;
   private final Predicate<String> filter;
-  private final List<String> paths = new ArrayList<>();
+  private final List<Listed> files = new ArrayList<>();
 
   private LocalListing(Path root, Predicate<String> filter) {
     this.root = root;
     this.filter = filter;
   }
 
-  static List<String> of(Path root, Predicate<String> filter) throws IOException {
+  static List<Listed> of(Path root, Predicate<String> filter) throws IOException {
     LocalListing listing = new LocalListing(root, filter);
     if (Files.isDirectory(root)) {
       Files.walkFileTree(root, Set.of(FileVisitOption.FOLLOW_LINKS), Integer.MAX_VALUE, listing);
     }
-    return listing.paths;
+    return listing.files;
   }
 
   @Override
@@ -47,7 +47,7 @@ final class LocalListing extends SimpleFileVisitor<Path> {
   public FileVisitResult visitFile(Path file, BasicFileAttributes attributes) {
     // A broken link is listed, so that it is missed by name. Reading a pipe would hang.
     if (!attributes.isOther() && filter.test(name(file))) {
-      paths.add(name(file));
+      files.add(listed(name(file), attributes));
     }
     return FileVisitResult.CONTINUE;
   }
@@ -59,9 +59,14 @@ final class LocalListing extends SimpleFileVisitor<Path> {
     }
     if (!(fault instanceof FileSystemLoopException || fault instanceof NoSuchFileException)
         && filter.test(name(file))) {
-      paths.add(name(file) + "/");
+      files.add(new Listed(name(file) + "/", 0, Instant.EPOCH, ""));
     }
     return FileVisitResult.CONTINUE;
+  }
+
+  /** A time and a size can stay as the content changes, so there is no revision. */
+  static Listed listed(String path, BasicFileAttributes attributes) {
+    return new Listed(path, attributes.size(), attributes.lastModifiedTime().toInstant(), "");
   }
 
   private String name(Path path) {

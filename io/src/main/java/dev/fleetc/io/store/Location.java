@@ -3,74 +3,85 @@ package dev.fleetc.io.store;
 import com.google.common.base.CharMatcher;
 import com.google.common.hash.Hashing;
 import com.google.common.hash.HashingInputStream;
+import com.google.common.io.ByteSource;
 import com.google.common.io.ByteStreams;
+import com.google.common.io.MoreFiles;
+import com.google.common.io.RecursiveDeleteOption;
+import dev.fleetc.compiler.Buffers;
 import java.io.File;
-import java.io.FileNotFoundException;
 import java.io.IOException;
+import java.io.InputStream;
 import java.nio.ByteBuffer;
-import java.nio.channels.Channels;
-import java.nio.channels.FileChannel;
-import java.nio.channels.ReadableByteChannel;
-import java.nio.channels.WritableByteChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
+import java.nio.file.StandardCopyOption;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
-import java.util.UUID;
 import java.util.function.Predicate;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
-import org.apache.beam.sdk.io.FileSystems;
-import org.apache.beam.sdk.io.fs.EmptyMatchTreatment;
-import org.apache.beam.sdk.io.fs.MoveOptions;
-import org.apache.beam.sdk.io.fs.ResourceId;
-import org.apache.beam.sdk.util.MimeTypes;
 
 /**
- * A file or a folder on one of Beam's file systems. Its name is taken literally, never as a glob,
- * and a file appears whole or not at all.
+ * A file or a folder in a store. Its name is taken literally, never as a glob, and a file appears
+ * whole or not at all. A fault of the store is a {@link StoreException}.
  */
-public record Location(String uri) {
-  private static final Pattern SCHEME = Pattern.compile("([a-zA-Z][-a-zA-Z0-9+.]*)://");
+public final class Location {
+  private static final Pattern SCHEME = Pattern.compile("[a-zA-Z][-a-zA-Z0-9+.]*://");
 
-  /** Smaller files are copied to the heap, since a process may hold only so many mappings. */
-  private static final int LEAST_MAPPED_BYTES = 256 << 10;
+  /** A file on this machine, and the digest of what was copied into it. */
+  public record Copy(Path file, String digest) {}
 
-  /** Takes what a user typed: a local path, a {@code file:} URI, or another file system's URI. */
+  private interface Action<T> {
+    T run() throws IOException;
+  }
+
+  private interface Change {
+    void run() throws IOException;
+  }
+
+  private final Store store;
+  private final String uri;
+
+  Location(Store store, String uri) {
+    this.store = store;
+    this.uri = uri;
+  }
+
+  /** A local path or a {@code file:} URI. {@link Stores#locate} takes the other stores too. */
   public static Location of(String text) {
     String path = text.replaceFirst("^file:(//)?(?=/)", "");
     Matcher scheme = SCHEME.matcher(path);
-    if (!scheme.lookingAt()) {
-      return new Location(Path.of(path).toAbsolutePath().normalize().toString());
+    if (scheme.lookingAt()) {
+      throw new IllegalArgumentException("give a local path here, and not " + scheme.group());
     }
-    try {
-      FileSystems.matchNewResource(path, true);
-    } catch (IllegalArgumentException e) {
-      throw new IllegalArgumentException(
-          text + ": this release has no file system for " + scheme.group() + "; give a local path",
-          e);
-    }
-    return new Location(CharMatcher.is('/').trimTrailingFrom(path));
+    return of(Path.of(path));
   }
 
   public static Location of(Path path) {
-    return of(path.toString());
+    return new Location(LocalStore.INSTANCE, path.toAbsolutePath().normalize().toString());
+  }
+
+  /** Whether the path is that of a local file which a killed process did not finish. */
+  public static boolean isDraft(String path) {
+    return LocalStore.DRAFT.matcher(path).matches();
+  }
+
+  public String uri() {
+    return uri;
   }
 
   public boolean isLocal() {
-    return uri.startsWith("/");
+    return store == LocalStore.INSTANCE;
   }
 
   /** The location at a path below this one; for an empty path, this one. */
   public Location resolve(String path) {
-    return path.isEmpty() ? this : new Location(prefix() + path);
+    return path.isEmpty() ? this : new Location(store, prefix() + path);
   }
 
   public Location parent() {
-    return new Location(uri.substring(0, Math.max(1, uri.lastIndexOf('/'))));
+    return new Location(store, uri.substring(0, Math.max(1, uri.lastIndexOf('/'))));
   }
 
   public String name() {
@@ -85,97 +96,96 @@ public record Location(String uri) {
         .map(inner -> CharMatcher.is('/').trimTrailingFrom(inner.substring(folder.length())));
   }
 
-  /** The bytes of the file, or nothing if it cannot be opened. A large local file is mapped. */
+  /** Fails with the cause if this folder's bucket is missing, or closed to this process. */
+  public void check() {
+    change("reach", () -> store.check(uri));
+  }
+
+  public Optional<Listed> describe() {
+    return attempt("read", () -> store.describe(uri));
+  }
+
+  public boolean isFile() {
+    return describe().isPresent();
+  }
+
+  /** The bytes of the file, or nothing if it cannot be opened. A large file stays off the heap. */
   public Optional<ByteBuffer> read() {
-    return reading(
-        channel ->
-            channel instanceof FileChannel file && file.size() >= LEAST_MAPPED_BYTES
-                ? file.map(FileChannel.MapMode.READ_ONLY, 0, file.size())
-                : ByteBuffer.wrap(Channels.newInputStream(channel).readAllBytes()));
+    return reading(Buffers::read);
   }
 
   public Optional<byte[]> readBytes() {
-    return reading(channel -> Channels.newInputStream(channel).readAllBytes());
+    return reading(InputStream::readAllBytes);
   }
 
   /** The file's SHA-256, in hex. */
   public Optional<String> digest() {
     return reading(
-        channel -> {
-          var stream = new HashingInputStream(Hashing.sha256(), Channels.newInputStream(channel));
+        in -> {
+          var stream = new HashingInputStream(Hashing.sha256(), in);
           ByteStreams.exhaust(stream);
           return stream.hash().toString();
         });
   }
 
-  /** The file on this machine: itself if it is local, else a copy in the given folder. */
-  public Optional<Path> toLocal(Path scratch) {
-    return reading(
-        channel -> {
-          if (isLocal()) {
-            return Path.of(uri);
-          }
-          Path copy = Files.createTempDirectory(scratch, "copy").resolve(name());
-          Files.copy(Channels.newInputStream(channel), copy);
-          return copy;
-        });
+  /** A copy below the given folder, which no one else will change. */
+  public Optional<Copy> snapshot(Path scratch) {
+    Path copy = attempt("copy", () -> Files.createTempDirectory(scratch, "copy").resolve("file"));
+    return attempt(
+        "copy",
+        () ->
+            store.read(
+                uri,
+                in -> {
+                  var stream = new HashingInputStream(Hashing.sha256(), in);
+                  Files.copy(stream, copy, StandardCopyOption.REPLACE_EXISTING);
+                  return new Copy(copy, stream.hash().toString());
+                }));
   }
 
-  public boolean isFile() {
-    return reading(channel -> true).isPresent();
+  /** The file on this machine: itself if it is local, else a copy below the given folder. */
+  public Optional<Path> toLocal(Path scratch) {
+    return isLocal() ? reading(in -> Path.of(uri)) : snapshot(scratch).map(Copy::file);
   }
 
   public void write(byte[] bytes) {
-    write(ByteBuffer.wrap(bytes));
+    write(ByteSource.wrap(bytes));
   }
 
   public void write(ByteBuffer bytes) {
-    writing(
-        channel -> {
-          // In pieces, because a channel copies what it is given to native memory.
-          for (int at = bytes.position(); at < bytes.limit(); ) {
-            at += channel.write(bytes.slice(at, Math.min(1 << 20, bytes.limit() - at)));
-          }
-        });
+    write(new BufferSource(bytes));
   }
 
-  /** A program stays one, where the file system knows of that. */
+  private void write(ByteSource content) {
+    change("write", () -> store.write(uri, content));
+  }
+
+  /** A program stays one, where the store knows of that. */
   public void copyFrom(Path file) {
-    writing(channel -> Files.copy(file, Channels.newOutputStream(channel)));
+    write(MoreFiles.asByteSource(file));
     if (isLocal() && Files.isExecutable(file)) {
       new File(uri).setExecutable(true, false);
     }
   }
 
-  /** Replaces the other file with this one. */
+  /** Replaces the other file, which is in the same store, with this one, unless this is gone. */
   public void moveTo(Location other) {
-    try {
-      FileSystems.rename(List.of(file()), List.of(other.file()));
-    } catch (IOException e) {
-      throw new StoreException("write", other, e);
-    }
+    other.change("write", () -> store.move(uri, other.uri));
   }
 
   /** Deletes this file, if it exists. */
   public void delete() {
-    try {
-      FileSystems.delete(List.of(file()), MoveOptions.StandardMoveOptions.IGNORE_MISSING_FILES);
-    } catch (IOException e) {
-      throw new StoreException("delete", this, e);
-    }
+    change("delete", () -> store.delete(uri));
   }
 
-  /** Deletes this folder and the files directly in it. */
+  /** Deletes this folder and all that is in it. */
   public void deleteFolder() {
-    List<ResourceId> doomed = new ArrayList<>();
-    list(name -> !name.contains("/")).forEach(name -> doomed.add(resolve(name).file()));
-    if (isLocal()) {
-      doomed.add(file());
-    }
-    try {
-      FileSystems.delete(doomed);
-    } catch (IOException e) {
-      throw new StoreException("delete", this, e);
+    if (!isLocal()) {
+      Overlap.forEach(list(path -> true), path -> resolve(path).delete());
+    } else if (Files.exists(Path.of(uri))) {
+      change(
+          "delete",
+          () -> MoreFiles.deleteRecursively(Path.of(uri), RecursiveDeleteOption.ALLOW_INSECURE));
     }
   }
 
@@ -184,17 +194,24 @@ public record Location(String uri) {
    * every folder on the way to it. A folder that cannot be read is listed with a closing slash.
    */
   public List<String> list(Predicate<String> filter) {
-    try {
-      Stream<String> paths =
-          isLocal()
-              ? LocalListing.of(Path.of(uri), filter).stream()
-              : FileSystems.match(prefix() + "**", EmptyMatchTreatment.ALLOW).metadata().stream()
-                  .map(match -> match.resourceId().toString().substring(prefix().length()))
-                  .filter(path -> !path.endsWith("/") && takesAllSteps(filter, path));
-      return paths.sorted().toList();
-    } catch (IOException e) {
-      throw new StoreException("list", this, e);
-    }
+    return listing(filter).stream().map(Listed::path).toList();
+  }
+
+  /** The same files, with their sizes and times. */
+  public List<Listed> listing(Predicate<String> filter) {
+    return attempt("list", () -> store.list(uri, filter)).stream()
+        .sorted(Comparator.comparing(Listed::path))
+        .toList();
+  }
+
+  @Override
+  public boolean equals(Object other) {
+    return other instanceof Location that && uri.equals(that.uri);
+  }
+
+  @Override
+  public int hashCode() {
+    return uri.hashCode();
   }
 
   @Override
@@ -202,58 +219,34 @@ public record Location(String uri) {
     return uri;
   }
 
-  private static boolean takesAllSteps(Predicate<String> filter, String path) {
-    return IntStream.rangeClosed(1, path.length())
-        .filter(end -> end == path.length() || path.charAt(end) == '/')
-        .allMatch(end -> filter.test(path.substring(0, end)));
-  }
-
   private String prefix() {
     return uri.endsWith("/") ? uri : uri + "/";
   }
 
-  private ResourceId file() {
-    return FileSystems.matchNewResource(uri, false);
-  }
-
   private Location withoutLinks() {
+    return isLocal()
+        ? new Location(store, attempt("resolve", () -> new File(uri).getCanonicalPath()))
+        : this;
+  }
+
+  private <T> Optional<T> reading(Store.Reader<T> reader) {
+    return attempt("read", () -> store.read(uri, reader));
+  }
+
+  private void change(String verb, Change change) {
+    attempt(
+        verb,
+        () -> {
+          change.run();
+          return null;
+        });
+  }
+
+  private <T> T attempt(String verb, Action<T> action) {
     try {
-      return isLocal() ? new Location(new File(uri).getCanonicalPath()) : this;
+      return action.run();
     } catch (IOException e) {
-      throw new StoreException("resolve", this, e);
+      throw new StoreException(verb, this, e);
     }
-  }
-
-  private interface Reader<T> {
-    T read(ReadableByteChannel channel) throws IOException;
-  }
-
-  private interface Writer {
-    void write(WritableByteChannel channel) throws IOException;
-  }
-
-  private <T> Optional<T> reading(Reader<T> reader) {
-    try (ReadableByteChannel channel = FileSystems.open(file())) {
-      return Optional.of(reader.read(channel));
-    } catch (FileNotFoundException e) {
-      return Optional.empty();
-    } catch (IOException e) {
-      throw new StoreException("read", this, e);
-    }
-  }
-
-  private void writing(Writer writer) {
-    Location draft = parent().resolve("." + UUID.randomUUID() + ".tmp");
-    try (WritableByteChannel channel = FileSystems.create(draft.file(), MimeTypes.BINARY)) {
-      writer.write(channel);
-    } catch (IOException e) {
-      try {
-        FileSystems.delete(List.of(draft.file()));
-      } catch (IOException second) {
-        e.addSuppressed(second);
-      }
-      throw new StoreException("write", this, e);
-    }
-    draft.moveTo(this);
   }
 }

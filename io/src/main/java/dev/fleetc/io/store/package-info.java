@@ -1,2 +1,4 @@
-/** Files behind Beam's file systems, and the content-addressed cache. Internal: not an API. */
+/**
+ * Files on a disk, in S3 and in Cloud Storage, and the cache on top of them. Internal: not an API.
+ */
 package dev.fleetc.io.store;

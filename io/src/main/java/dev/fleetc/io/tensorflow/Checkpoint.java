@@ -9,6 +9,7 @@ import com.google.common.collect.Iterables;
 import com.google.common.math.LongMath;
 import com.google.protobuf.ByteString;
 import com.google.protobuf.InvalidProtocolBufferException;
+import dev.fleetc.compiler.Buffers;
 import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
@@ -158,8 +159,7 @@ final class Checkpoint {
       throw ModelException.of(INVALID_MODEL, "its partitions do not add up to its sizes");
     }
     ByteBuffer joined =
-        ByteBuffer.allocate(
-            Tensor.byteCount(ElementTypes.storage(entry.getDtype(), wanted.sizes())));
+        Buffers.allocate(Tensor.byteCount(ElementTypes.storage(entry.getDtype(), wanted.sizes())));
     sources.forEach(
         (box, source) -> {
           Box common = box.intersect(wanted);

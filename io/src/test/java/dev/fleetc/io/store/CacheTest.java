@@ -11,7 +11,7 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class CacheTest {
   private static final byte[] OBJECT = "some object code".getBytes(UTF_8);
@@ -19,29 +19,32 @@ class CacheTest {
   @TempDir Path folder;
 
   private Cache cache() {
-    return new Cache(Location.of(folder));
+    return new Cache(new CacheLayout(Location.of(folder)), "run", true);
   }
 
   private List<Location> files(String kind) {
-    Location root = Location.of(folder).resolve("v1/" + kind);
+    Location root = Location.of(folder).resolve("v2/" + kind);
     return root.list(path -> true).stream().map(root::resolve).toList();
   }
 
   @Test
-  void keepsEqualContentOnce() {
+  void notesTheResultsThatItGaveOrTook() {
     cache().putResult("a", OBJECT);
-    cache().putResult("b", OBJECT);
+    Cache cache = cache();
+    cache.putResult("b", new byte[0]);
 
-    assertThat(cache().result("b")).hasValue(OBJECT);
-    assertThat(cache().result("c")).isEmpty();
-    assertThat(files("blobs")).hasSize(1);
+    assertThat(cache.result("a")).hasValue(OBJECT);
+    assertThat(cache.result("b")).hasValue(new byte[0]);
+    assertThat(cache.result("c")).isEmpty();
+    assertThat(cache.used()).containsExactlyInAnyOrder(Digests.of("a"), Digests.of("b"));
+    assertThat(cache.anew().used()).isEmpty();
   }
 
   @ParameterizedTest
-  @CsvSource({"blobs, true", "blobs, false", "results, true", "results, false"})
-  void damageIsAMissAndTheNextWriteMendsIt(String kind, boolean truncate) {
+  @ValueSource(booleans = {true, false})
+  void damageIsAMissAndTheNextWriteMendsIt(boolean truncate) {
     cache().putResult("key", OBJECT);
-    Location file = files(kind).get(0);
+    Location file = files("results").get(0);
     byte[] bytes = file.readBytes().orElseThrow();
     bytes[bytes.length - 1] ^= 1;
     file.write(truncate ? Arrays.copyOf(bytes, 5) : bytes);
@@ -67,7 +70,7 @@ class CacheTest {
   @Test
   void aBlobDamagedDuringARunIsAFaultOfTheStore() {
     String digest = cache().put(ByteBuffer.wrap(OBJECT));
-    files("blobs").get(0).write(new byte[] {0});
+    files("work").get(0).write(new byte[] {0});
 
     assertThatThrownBy(() -> cache().get(digest)).isInstanceOf(StoreException.class);
   }

@@ -69,10 +69,10 @@ class LocationTest {
 
   @Test
   void readsWhatUsersType() {
-    assertThat(Location.of("file:///x/y/")).isEqualTo(new Location("/x/y"));
-    assertThat(Location.of("/x/./z/../y//")).isEqualTo(new Location("/x/y"));
+    assertThat(Location.of("file:///x/y/").uri()).isEqualTo("/x/y");
+    assertThat(Location.of("/x/./z/../y//").uri()).isEqualTo("/x/y");
     assertThat(Location.of("a:b").uri()).isEqualTo(Path.of("a:b").toAbsolutePath().toString());
-    assertThatThrownBy(() -> Location.of("s3://bucket/models"))
-        .hasMessageContaining("no file system for s3://");
+    assertThatThrownBy(() -> Location.of("s3://bucket/models")).hasMessageContaining("local path");
+    assertThat(Stores.DEFAULT.locate("GS://bucket//models/").uri()).isEqualTo("gs://bucket/models");
   }
 }

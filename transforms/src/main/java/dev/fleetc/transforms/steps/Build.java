@@ -9,12 +9,15 @@ import dev.fleetc.io.settings.Layer;
 import dev.fleetc.io.settings.Names;
 import dev.fleetc.io.settings.Settings;
 import dev.fleetc.io.store.Cache;
+import dev.fleetc.io.store.CacheLayout;
 import dev.fleetc.io.store.Digests;
 import dev.fleetc.io.store.Location;
+import dev.fleetc.io.store.Stores;
 import dev.fleetc.transforms.records.BuildRequest;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Source;
 import java.util.List;
+import java.util.stream.Stream;
 
 /** A request, opened: the stores and the settings that every step works with. */
 public record Build(
@@ -25,15 +28,36 @@ public record Build(
     FleetSettings fleet) {
 
   public static Build of(BuildRequest request) {
+    Stores stores = Requests.stores(request.getStores());
     return new Build(
         request,
-        new Repository(new Location(request.getRepository())),
-        new OutputLayout(new Location(request.getOutput())),
-        new Cache(new Location(request.getCache())),
+        new Repository(stores.locate(request.getRepository())),
+        new OutputLayout(stores.locate(request.getOutput())),
+        new Cache(
+            new CacheLayout(stores.locate(request.getCache())),
+            request.getNonce(),
+            !request.getDryRun()),
         new FleetSettings(
             request.getConfigName(),
             request.getConfig().toByteArray(),
             Layer.ofFlags(request.getTargetsList(), request.getVariantsList())));
+  }
+
+  /** The same build for one piece of work, whose use of the cache is noted apart. */
+  public Build forOnePiece() {
+    return new Build(request, repository, output, cache.anew(), fleet);
+  }
+
+  public boolean isAllInBuckets() {
+    return Stream.of(repository.root(), output.root(), cache.layout().folder())
+        .noneMatch(Location::isLocal);
+  }
+
+  /** Marks the run as going on, for {@code fleetc status} and {@code fleetc gc}. */
+  public void begin() {
+    for (Location folder : List.of(staging(), cache.work())) {
+      folder.resolve("started").write(new byte[0]);
+    }
   }
 
   /** Of all versions, those that the request asks for. */
@@ -46,7 +70,7 @@ public record Build(
 
   /** The versions of all models, whatever {@code --models} says. */
   public List<ModelVersion> discoverAll() {
-    return repository.discover(fleet, List.of(output.root(), new Location(request.getCache())));
+    return repository.discover(fleet, List.of(output.root(), cache.layout().folder()));
   }
 
   /** The settings' targets, with {@code host} replaced where it has a meaning. */
@@ -71,6 +95,6 @@ public record Build(
   }
 
   Location staging() {
-    return output.run(request.getRun()).resolve(".staging-" + request.getNonce());
+    return output.staging(request.getRun(), request.getNonce());
   }
 }

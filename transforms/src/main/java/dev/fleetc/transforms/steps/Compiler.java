@@ -42,7 +42,7 @@ public final class Compiler {
 
   /** A failure is noted in the receipt. The models that call the function fail when they link. */
   public static Receipt compileDistinct(Build build, Iterable<Compilation> tasks) {
-    Ledger ledger = new Ledger(build.cache(), Map.of());
+    Ledger ledger = new Ledger(build.cache().anew(), Map.of());
     Set<String> seen = new HashSet<>();
     for (Compilation task : tasks) {
       if (seen.add(task.getKey())) {

@@ -2,12 +2,15 @@ package dev.fleetc.transforms.steps;
 
 import com.google.common.base.Suppliers;
 import com.google.common.collect.Iterables;
+import dev.fleetc.compiler.ErrorCode;
+import dev.fleetc.compiler.ModelException;
 import dev.fleetc.compiler.toolchain.CompilerIdentity;
 import dev.fleetc.io.importer.Importers;
 import dev.fleetc.io.output.Manifest;
 import dev.fleetc.io.output.Manifest.Provenance;
 import dev.fleetc.io.repository.ModelVersion;
 import dev.fleetc.io.settings.Variant;
+import dev.fleetc.io.store.Cache;
 import dev.fleetc.io.store.Digests;
 import dev.fleetc.io.store.Location;
 import java.util.Collection;
@@ -18,7 +21,6 @@ import java.util.Optional;
 import java.util.SortedMap;
 import java.util.TreeMap;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 
 /** Digests of one version's inputs as they are now. Each file is read at most once. */
 final class Fingerprints {
@@ -32,12 +34,14 @@ final class Fingerprints {
                       CompilerIdentity.ofCode(Importers.class, "dev/fleetc/io"),
                       CompilerIdentity.ofCode(Fingerprints.class, "dev/fleetc/transforms"))));
 
+  private final Cache cache;
   private final Location root;
   private final ModelVersion version;
   private final Map<Location, String> digests = new HashMap<>();
 
   Fingerprints(Build build, ModelVersion version) {
     this.root = build.repository().root();
+    this.cache = build.cache();
     this.version = version;
   }
 
@@ -49,9 +53,25 @@ final class Fingerprints {
         : Digests.ofParts(files.entrySet().stream().map(Object::toString).toList());
   }
 
-  /** Takes the digest of a file now, before the importer reads it. */
-  void pin(Location file) {
-    digests.computeIfAbsent(file, unused -> file.digest().orElse(MISSING));
+  /** Takes a file's digest from the copy that the importer reads. */
+  void pin(Location file, String digest) {
+    digests.put(file, digest);
+  }
+
+  /** Whether a file now has another digest than it had here. */
+  boolean isOutdated() {
+    return digests.entrySet().stream()
+        .anyMatch(file -> !file.getValue().equals(read(file.getKey())));
+  }
+
+  /** Whether the variant's samples and ranges are still those that the provenance names. */
+  boolean hasSamplesOf(Provenance provenance, Variant variant) {
+    return samples(variant).equals(provenance.samples());
+  }
+
+  static ModelException changedMeanwhile(String what) {
+    return ModelException.of(
+        ErrorCode.SOURCE_CHANGED, "%s changed during the build; build again", what);
   }
 
   /**
@@ -66,18 +86,7 @@ final class Fingerprints {
     files.put(model.name(), digest(model));
     sideFiles.forEach(name -> files.put(name, digest(model.parent().resolve(name))));
     return new Provenance(
-        COMPILER.get(),
-        files,
-        variant == Variant.ORIGINAL
-            ? ""
-            : Digests.ofParts(
-                Stream.of(
-                        version.calibration(),
-                        version.evaluation(),
-                        Stream.of(version.ranges()).filter(name -> !name.isEmpty()).toList())
-                    .map(this::samples)
-                    .toList()),
-        Digests.of(version.settings().affecting(variant)));
+        COMPILER.get(), files, samples(variant), Digests.of(version.settings().affecting(variant)));
   }
 
   /** Which of the user's inputs differ from those of a published artifact, if any. */
@@ -85,7 +94,7 @@ final class Fingerprints {
     Provenance then = manifest.provenance();
     Provenance now = of(Variant.named(manifest.variant()), then.sourceFiles().keySet());
     if (!now.sourceFiles().equals(then.sourceFiles())) {
-      return Optional.of("the model changed");
+      return Optional.of("the weights or the model changed");
     }
     if (!now.settings().equals(then.settings())) {
       return Optional.of("the settings changed");
@@ -98,12 +107,24 @@ final class Fingerprints {
     return COMPILER.get().equals(manifest.provenance().compiler());
   }
 
+  private String samples(Variant variant) {
+    List<String> ranges = version.ranges().isEmpty() ? List.of() : List.of(version.ranges());
+    return variant == Variant.ORIGINAL
+        ? ""
+        : Digests.ofParts(
+            List.of(
+                samples(version.calibration()), samples(version.evaluation()), samples(ranges)));
+  }
+
   private String samples(List<String> files) {
     return Digests.ofParts(files.stream().map(file -> digest(root.resolve(file))).toList());
   }
 
   private String digest(Location file) {
-    pin(file);
-    return digests.get(file);
+    return digests.computeIfAbsent(file, this::read);
+  }
+
+  private String read(Location file) {
+    return cache.digestOf(file).orElse(MISSING);
   }
 }

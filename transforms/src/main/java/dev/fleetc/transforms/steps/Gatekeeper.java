@@ -29,7 +29,20 @@ public final class Gatekeeper {
 
   private Gatekeeper() {}
 
+  /**
+   * Takes a job that calibration has failed too, since a change of its samples may be the cause.
+   */
   public static Job run(Build build, Job job, Ledger ledger) {
+    Job result = job.hasCause() ? job : quantize(build, job, ledger);
+    ModelVersion version = Jobs.version(job.getSource());
+    var provenance = Jobs.parse(job.getProvenanceJson(), Manifest.Provenance.class);
+    return new Fingerprints(build, version).hasSamplesOf(provenance, Jobs.variant(job))
+        ? result
+        : Jobs.failed(
+            job, Guard.explain(version.file(), Fingerprints.changedMeanwhile("its samples")));
+  }
+
+  private static Job quantize(Build build, Job job, Ledger ledger) {
     return Guard.run(
         job,
         scratch -> {

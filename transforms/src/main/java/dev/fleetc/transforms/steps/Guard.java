@@ -51,7 +51,9 @@ final class Guard {
   /** The work gets an empty local folder. A failure's message is made to name the file. */
   static <T> T run(
       String file, long weightBytes, Work<T> work, java.util.function.Function<Cause, T> failure) {
-    int share = (int) Math.min(MEGABYTES, BASE_MEGABYTES + COPIES_OF_WEIGHTS * (weightBytes >> 20));
+    // Weights that would need more leave the heap, so one huge model lets others work beside it.
+    int share =
+        (int) Math.min(MEGABYTES / 2, BASE_MEGABYTES + COPIES_OF_WEIGHTS * (weightBytes >> 20));
     try {
       try {
         return holding(share, work);
@@ -69,10 +71,10 @@ final class Guard {
       if (link instanceof StoreException store) {
         throw store;
       }
-      // Java has no type for a full disk, which says nothing about the model.
-      if (link instanceof IOException full
-          && String.valueOf(full.getMessage()).contains("No space left on device")) {
-        throw new StoreException("write to", temporaryFolder(), full);
+      // A full disk says nothing about the model.
+      if (StoreException.isFullDisk(link) && (link instanceof IOException || isOfTool(link))) {
+        throw new StoreException(
+            "write to", temporaryFolder(), new IOException(link.getMessage(), link));
       }
     }
     ModelException known = asModelException(fault);
@@ -83,6 +85,10 @@ final class Guard {
         .setCode(known.code().name())
         .setMessage(placed ? known.getMessage() : known.at(file).getMessage())
         .build();
+  }
+
+  private static boolean isOfTool(Throwable fault) {
+    return fault instanceof ModelException known && known.code() == ErrorCode.TOOLCHAIN_FAILED;
   }
 
   private static ModelException asModelException(Throwable fault) {

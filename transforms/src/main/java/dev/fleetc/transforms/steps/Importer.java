@@ -26,17 +26,18 @@ import dev.fleetc.io.repository.ModelVersion;
 import dev.fleetc.io.repository.Repository;
 import dev.fleetc.io.settings.Settings;
 import dev.fleetc.io.settings.Variant;
+import dev.fleetc.io.store.Listed;
 import dev.fleetc.io.store.Location;
+import dev.fleetc.transforms.records.Cause;
 import dev.fleetc.transforms.records.Job;
 import dev.fleetc.transforms.records.Source;
 import dev.fleetc.transforms.records.Status;
-import java.io.File;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -61,6 +62,7 @@ public final class Importer {
   private final ModelVersion version;
   private final Location file;
   private final SortedSet<String> sideFiles = new TreeSet<>();
+  private final Map<Location, Optional<Location.Copy>> copies = new HashMap<>();
   private boolean quantized;
 
   Importer(Build build, Source source, Ledger ledger) {
@@ -107,12 +109,15 @@ public final class Importer {
       jobs.addAll(
           Guard.run(
               version.file(),
-              file.isLocal() ? new File(file.uri()).length() : 0,
+              file.describe().map(Listed::bytes).orElse(0L),
               scratch -> importAndPrepare(open.values(), scratch),
               cause -> open.values().stream().map(job -> Jobs.failed(job, cause)).toList()));
     }
-    if (quantized) {
-      // What was skipped for want of samples has a better reason now.
+    if (!open.isEmpty() && planner.fingerprints().isOutdated()) {
+      // Its files may be of two uploads, and whatever else went wrong may be due to that.
+      Cause cause = Guard.explain(version.file(), Fingerprints.changedMeanwhile("its files"));
+      jobs.replaceAll(job -> Jobs.failed(job, cause));
+    } else if (quantized) { // What was skipped for want of samples has a better reason now.
       jobs.replaceAll(
           job -> planner.comesQuantized(job).map(why -> Jobs.skipped(job, why)).orElse(job));
     }
@@ -120,6 +125,7 @@ public final class Importer {
   }
 
   private List<Job> importAndPrepare(Collection<Job> jobs, Path scratch) throws IOException {
+    copies.clear();
     Inspection inspection = inspect(scratch);
     Model model = Importers.modelOf(inspection, version.file()).mapGraphs(Graph::withoutDeadCode);
     String lines = SourceLines.put(build.cache(), inspection.sourceLines());
@@ -210,23 +216,28 @@ public final class Importer {
 
   private Inspection inspect(Path scratch) throws IOException {
     Progress.current().working("importing", version.model() + "/" + version.version());
-    planner.fingerprints().pin(file);
-    Path local = file.toLocal(scratch).orElseThrow(() -> Repository.missing(version.file()));
+    Path local = snapshot(file, scratch).orElseThrow(() -> Repository.missing(version.file()));
     SideFiles fetched =
         name -> {
-          Location side = file.parent().resolve(name);
-          Path path =
-              file.isLocal()
-                  ? SideFiles.in(local.getParent()).fetch(name)
-                  : side.toLocal(scratch).orElseThrow(() -> new NoSuchFileException(name));
-          if (Files.isRegularFile(path)) {
-            planner.fingerprints().pin(side);
-            sideFiles.add(name);
+          if (file.isLocal()) {
+            SideFiles.in(Path.of(file.parent().uri())).fetch(name);
           }
+          Path path =
+              snapshot(file.parent().resolve(name), scratch)
+                  .orElseThrow(() -> new NoSuchFileException(name));
+          sideFiles.add(name);
           return path;
         };
     return Importers.inspect(
         new ModelSource(version.file(), local, fetched), overrides(version.settings()));
+  }
+
+  /** Importers map their files, and a file that changed under a mapping could crash the worker. */
+  private Optional<Path> snapshot(Location original, Path scratch) {
+    Optional<Location.Copy> copy =
+        copies.computeIfAbsent(original, unused -> original.snapshot(scratch));
+    copy.ifPresent(taken -> planner.fingerprints().pin(original, taken.digest()));
+    return copy.map(Location.Copy::file);
   }
 
   private static long weightBytes(Model model) {

@@ -30,7 +30,12 @@ final class IrDump {
     version =
         Optional.of(build.request().getDumpIr())
             .filter(uri -> !uri.isEmpty())
-            .map(uri -> new Location(uri).resolve(source.getModel()).resolve(source.getVersion()));
+            .map(
+                uri ->
+                    Requests.stores(build.request().getStores())
+                        .locate(uri)
+                        .resolve(source.getModel())
+                        .resolve(source.getVersion()));
   }
 
   /** Writes the imported model, and gives what writes the results of the passes after it. */

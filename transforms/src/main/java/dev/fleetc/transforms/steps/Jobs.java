@@ -13,6 +13,8 @@ import dev.fleetc.transforms.records.Order;
 import dev.fleetc.transforms.records.Source;
 import dev.fleetc.transforms.records.Status;
 import java.util.List;
+import java.util.Set;
+import java.util.TreeSet;
 
 /** Reads and settles jobs. */
 public final class Jobs {
@@ -46,6 +48,13 @@ public final class Jobs {
     return job.getOrdersList().stream()
         .map(order -> job.toBuilder().clearOrders().addOrders(order).build())
         .toList();
+  }
+
+  /** The job, which also needs what this piece of the build has used of the cache. */
+  public static Job withCacheEntries(Job job, Build piece) {
+    Set<String> entries = new TreeSet<>(job.getCacheEntriesList());
+    entries.addAll(piece.cache().used());
+    return job.toBuilder().clearCacheEntries().addAllCacheEntries(entries).build();
   }
 
   static ModelVersion version(Source source) {

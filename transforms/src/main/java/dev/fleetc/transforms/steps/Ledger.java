@@ -63,7 +63,7 @@ public final class Ledger implements ObjectCache {
   }
 
   public synchronized Receipt receipt() {
-    return receipt.build();
+    return receipt.clone().addAllCacheEntries(cache.used()).build();
   }
 
   Backend backend(Target target) {

@@ -1,6 +1,7 @@
 package dev.fleetc.transforms.steps;
 
 import com.google.protobuf.InvalidProtocolBufferException;
+import com.google.protobuf.UnsafeByteOperations;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Parser;
@@ -8,41 +9,64 @@ import dev.fleetc.compiler.ir.Printer;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.pass.Lifter;
 import dev.fleetc.io.store.Cache;
+import dev.fleetc.io.store.Digests;
 import dev.fleetc.transforms.records.StoredModel;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 
-/** Models in the cache: printed IR that names its weights, each a blob of its own, by digest. */
+/** Models in the cache: printed IR that names its weights by digest. A large weight is a blob. */
 final class ModelStore {
+  /** Smaller weights travel with the text, since each blob costs requests to the store. */
+  private static final int LEAST_BLOB_BYTES = 1 << 20;
+
+  private static final int MOST_INLINE_BYTES = 32 << 20;
   private static final int FORMAT_VERSION = 1;
 
   private ModelStore() {}
 
   /** Keeps the model, and returns its digest. */
   static String put(Cache cache, Model model) {
-    StoredModel stored =
-        StoredModel.newBuilder()
-            .setFormatVersion(FORMAT_VERSION)
-            .setText(Printer.print(model, weight -> cache.put(weight.bytes())))
-            .addAllFunctions(
-                Lifter.calls(model).stream()
-                    .map(call -> ((Op.Call) call.op()).function().text())
-                    .distinct()
-                    .toList())
-            .build();
-    return cache.put(ByteBuffer.wrap(stored.toByteArray()));
+    StoredModel.Builder stored = StoredModel.newBuilder();
+    AtomicLong inline = new AtomicLong();
+    String text =
+        Printer.print(
+            model,
+            weight -> {
+              ByteBuffer bytes = weight.bytes();
+              if (bytes.remaining() >= LEAST_BLOB_BYTES
+                  || inline.addAndGet(bytes.remaining()) > MOST_INLINE_BYTES) {
+                return cache.put(bytes);
+              }
+              String digest = Digests.of(bytes);
+              stored.putWeights(digest, UnsafeByteOperations.unsafeWrap(bytes));
+              return digest;
+            });
+    stored
+        .setFormatVersion(FORMAT_VERSION)
+        .setText(text)
+        .addAllFunctions(
+            Lifter.calls(model).stream()
+                .map(call -> ((Op.Call) call.op()).function().text())
+                .distinct()
+                .toList());
+    return cache.put(ByteBuffer.wrap(stored.build().toByteArray()));
   }
 
   static Model get(Cache cache, String digest) {
+    StoredModel stored = stored(cache, digest);
     Map<String, ByteBuffer> weights = new HashMap<>();
+    stored
+        .getWeightsMap()
+        .forEach((name, bytes) -> weights.put(name, ByteBuffer.wrap(bytes.toByteArray())));
     return Parser.parseModel(
-        stored(cache, digest).getText(),
+        stored.getText(),
         (name, type) -> Tensor.wrap(type, weights.computeIfAbsent(name, cache::get)));
   }
 
-  /** The printed functions of a lifted model, without reading its weights. */
+  /** The printed functions of a lifted model, without reading its large weights. */
   static List<String> functions(Cache cache, String digest) {
     return stored(cache, digest).getFunctionsList();
   }

@@ -157,7 +157,9 @@ public final class Planner {
         .or(
             () ->
                 Optional.of("a published file is damaged")
-                    .filter(unused -> !manifest.matchesFilesIn(folder)))
+                    .filter(
+                        unused ->
+                            !manifest.damagedFiles(folder, build.cache()::digestOf).isEmpty()))
         .or(
             () ->
                 Optional.of("it has no selftest")

@@ -14,6 +14,7 @@ import dev.fleetc.io.output.QuantizationFile;
 import dev.fleetc.io.output.Summary;
 import dev.fleetc.io.report.ModelPage;
 import dev.fleetc.io.repository.ModelVersion;
+import dev.fleetc.io.store.Cache;
 import dev.fleetc.io.store.Digests;
 import dev.fleetc.io.store.Location;
 import dev.fleetc.io.store.StoreException;
@@ -33,6 +34,8 @@ import java.util.stream.Stream;
 
 /** Publishes one model: its staged files, then each manifest, its reports, and current.json. */
 public final class Publisher {
+  private static final int MOST_ROUNDS = 5;
+
   private final Build build;
   private final String model;
   private final List<Job> jobs;
@@ -46,14 +49,22 @@ public final class Publisher {
 
   /** Takes all settled jobs of one model. Running it twice does no harm. */
   public static Receipt run(Build build, List<Job> jobs) {
-    return new Publisher(build, jobs.stream().flatMap(job -> Jobs.perTarget(job).stream()).toList())
+    return new Publisher(
+            build.forOnePiece(),
+            jobs.stream().flatMap(job -> Jobs.perTarget(job).stream()).toList())
         .run();
   }
 
   private Receipt run() {
     jobs.stream().filter(job -> job.getStatus() == Status.BUILT).forEach(this::moveIntoPlace);
     List<ArtifactRow> rows = jobs.stream().map(this::row).sorted(ArtifactRow.ORDER).toList();
-    announce(rows);
+    // Another build may have published between the listing and the writing. Whoever writes last
+    // looks again.
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+      if (!announce(rows)) {
+        break;
+      }
+    }
     Receipt.Builder receipt =
         Receipt.newBuilder().addAllArtifactRowsJson(Lists.transform(rows, Json::text));
     jobs.stream()
@@ -63,7 +74,7 @@ public final class Publisher {
                     .map(text -> new Summary.Remark(model, job.getSource().getVersion(), text)))
         .distinct()
         .forEach(remark -> receipt.addWarningsJson(Json.text(remark)));
-    return receipt.build();
+    return receipt.addAllCacheEntries(build.cache().used()).build();
   }
 
   private void moveIntoPlace(Job job) {
@@ -72,7 +83,13 @@ public final class Publisher {
         .staged(job, OutputLayout.MANIFEST)
         .readBytes()
         .flatMap(Manifest::parse)
-        .ifPresent(manifest -> moveIntoPlace(job, manifest.files().keySet()));
+        .ifPresent(
+            manifest -> {
+              Cache.pin(
+                  build.cache().layout().artifactPin(build.output().root(), build.folder(job)),
+                  job.getCacheEntriesList());
+              moveIntoPlace(job, manifest.files().keySet());
+            });
   }
 
   /** A file that only the earlier build had, such as its selftest, would no longer fit. */
@@ -82,12 +99,13 @@ public final class Publisher {
         .filter(name -> !files.contains(name) && folder.resolve(name).isFile())
         .forEach(name -> folder.resolve(name).delete());
     Stream.concat(files.stream(), Stream.of(OutputLayout.MANIFEST))
-        .filter(name -> build.staged(job, name).isFile())
         .forEach(name -> build.staged(job, name).moveTo(folder.resolve(name)));
   }
 
-  /** Lists what is really there, so that other runs' targets and variants stay. */
-  private void announce(List<ArtifactRow> rows) {
+  /**
+   * Lists what is really there, so that other runs' artifacts stay. Returns whether that was news.
+   */
+  private boolean announce(List<ArtifactRow> rows) {
     Location currentFile = build.output().current(model);
     List<Current.Artifact> earlier =
         Json.read(currentFile, Current.class).map(Current::artifacts).orElse(List.of());
@@ -124,9 +142,7 @@ public final class Publisher {
             update(build.output().report(model, version), page.getBytes(UTF_8));
           }
         });
-    if (!entries.isEmpty()) {
-      update(currentFile, Json.bytes(Current.of(model, entries)));
-    }
+    return !entries.isEmpty() && update(currentFile, Json.bytes(Current.of(model, entries)));
   }
 
   /** Nothing for a version that this run did not look at. */
@@ -179,9 +195,11 @@ public final class Publisher {
   }
 
   /** A poller that goes by a file's time sees no change where there is none. */
-  private static void update(Location file, byte[] bytes) {
-    if (!Arrays.equals(file.readBytes().orElse(null), bytes)) {
+  private static boolean update(Location file, byte[] bytes) {
+    boolean differs = !Arrays.equals(file.readBytes().orElse(null), bytes);
+    if (differs) {
       file.write(bytes);
     }
+    return differs;
   }
 }

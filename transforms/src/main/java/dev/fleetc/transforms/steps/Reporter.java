@@ -2,8 +2,11 @@ package dev.fleetc.transforms.steps;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import com.google.common.collect.HashMultiset;
+import com.google.common.collect.Multiset;
 import com.google.common.collect.Sets;
 import com.google.common.collect.Streams;
+import com.google.protobuf.InvalidProtocolBufferException;
 import dev.fleetc.io.output.ArtifactRow;
 import dev.fleetc.io.output.FunctionRow;
 import dev.fleetc.io.output.Json;
@@ -13,15 +16,21 @@ import dev.fleetc.io.output.OutputLayout;
 import dev.fleetc.io.output.Summary;
 import dev.fleetc.io.report.RunPage;
 import dev.fleetc.io.settings.Settings;
+import dev.fleetc.io.store.Cache;
 import dev.fleetc.io.store.StoreException;
 import dev.fleetc.transforms.records.BuildRequest;
 import dev.fleetc.transforms.records.Receipt;
 import dev.fleetc.transforms.records.Usage;
+import java.nio.ByteBuffer;
 import java.time.Instant;
+import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.SortedSet;
+import java.util.TreeSet;
 import java.util.stream.Stream;
 import org.apache.avro.AvroRuntimeException;
 
@@ -36,21 +45,66 @@ public final class Reporter {
 
   private Reporter() {}
 
-  public static void run(Build build, Iterable<Receipt> receipts) {
+  /** Several receipts as one, whose calls lie in the cache: all the fleet's would fit no heap. */
+  public static Receipt fold(Build build, List<Receipt> receipts) {
     Receipt.Builder all = Receipt.newBuilder();
     receipts.forEach(all::mergeFrom);
+    if (all.getUsagesCount() > 0) {
+      byte[] usages = Receipt.newBuilder().addAllUsages(all.getUsagesList()).build().toByteArray();
+      all.clearUsages().addStoredUsages(build.cache().put(ByteBuffer.wrap(usages)));
+    }
+    return all.build();
+  }
+
+  /** Returns the summary's text. Running it twice does no harm. */
+  public static String run(Build build, Iterable<Receipt> receipts) {
+    OutputLayout output = build.output();
+    String run = build.request().getRun();
+    String started = Instant.ofEpochMilli(build.request().getStartedMillis()).toString();
+    // An earlier attempt may have deleted what the reports are made from.
+    Summary summary =
+        Json.read(output.summary(run), Summary.class)
+            .filter(written -> started.equals(written.started()))
+            .orElseGet(() -> report(build, receipts));
+    output.latest().write(Json.bytes(summary));
+    build.cache().work().deleteFolder();
+    build.staging().deleteFolder();
+    return Json.text(summary);
+  }
+
+  private static Summary report(Build build, Iterable<Receipt> receipts) {
+    // Sets, so that a function counts once although two workers raced to compile it.
+    Set<String> compiled = new HashSet<>();
+    Set<String> found = new HashSet<>();
+    Set<String> entries = new HashSet<>();
+    List<ArtifactRow> rows = new ArrayList<>();
+    List<String> warnings = new ArrayList<>();
+    SortedSet<String> storedUsages = new TreeSet<>();
+    for (Receipt receipt : receipts) {
+      compiled.addAll(receipt.getCompiledList());
+      found.addAll(receipt.getFoundInCacheList());
+      entries.addAll(receipt.getCacheEntriesList());
+      receipt
+          .getArtifactRowsJsonList()
+          .forEach(json -> rows.add(Jobs.parse(json, ArtifactRow.class)));
+      warnings.addAll(receipt.getWarningsJsonList());
+      storedUsages.addAll(receipt.getStoredUsagesList());
+    }
+    rows.sort(ArtifactRow.ORDER);
+    OutputLayout output = build.output();
     BuildRequest request = build.request();
     String run = request.getRun();
-    List<ArtifactRow> rows =
-        all.getArtifactRowsJsonList().stream()
-            .map(json -> Jobs.parse(json, ArtifactRow.class))
-            .sorted(ArtifactRow.ORDER)
-            .toList();
-    // Sets, so that a function counts once although two workers raced to compile it.
-    Set<String> compiled = Set.copyOf(all.getCompiledList());
-    List<String> calls =
-        all.getUsagesList().stream().flatMap(usage -> usage.getKeysList().stream()).toList();
-    Set<String> distinct = Set.copyOf(calls);
+    Multiset<String> calls = HashMultiset.create();
+    FunctionRow.TABLE.write(
+        output.functionRows(run),
+        storedUsages.stream()
+            .flatMap(digest -> usages(build, digest))
+            .flatMap(
+                usage -> {
+                  calls.addAll(usage.getKeysList());
+                  return rows(run, usage, compiled);
+                }));
+    Set<String> distinct = calls.elementSet();
     Settings general = build.fleet().general();
     Summary summary =
         Summary.of(
@@ -66,24 +120,26 @@ public final class Reporter {
                 calls.size(),
                 Sets.union(distinct, compiled).size(),
                 compiled.size(),
-                Sets.intersection(
-                        Sets.difference(distinct, compiled), Set.copyOf(all.getFoundInCacheList()))
-                    .size()),
-            all.getWarningsJsonList().stream()
+                Sets.intersection(Sets.difference(distinct, compiled), found).size()),
+            warnings.stream()
                 .sorted()
                 .map(json -> Jobs.parse(json, Summary.Remark.class))
                 .toList());
 
-    OutputLayout output = build.output();
     List<ArtifactRow> before = rowsOfLatestRun(output);
     ArtifactRow.TABLE.write(output.artifactRows(run), rows.stream());
-    FunctionRow.TABLE.write(
-        output.functionRows(run),
-        all.getUsagesList().stream().sorted(ORDER).flatMap(usage -> rows(run, usage, compiled)));
     output.index(run).write(RunPage.render(summary, rows, before).getBytes(UTF_8));
-    build.staging().deleteFolder();
+    Cache.pin(build.cache().layout().runPin(output.root(), run), entries);
     output.summary(run).write(Json.bytes(summary));
-    output.latest().write(Json.bytes(summary));
+    return summary;
+  }
+
+  private static Stream<Usage> usages(Build build, String digest) {
+    try {
+      return Receipt.parseFrom(build.cache().get(digest)).getUsagesList().stream().sorted(ORDER);
+    } catch (InvalidProtocolBufferException e) {
+      throw new IllegalStateException(digest + " is not a receipt", e);
+    }
   }
 
   private static Stream<FunctionRow> rows(String run, Usage usage, Set<String> compiled) {

@@ -55,7 +55,7 @@ class GuardTest {
   @Test
   void aFaultOfTheStoreFailsTheRunHoweverItIsWrapped() {
     StoreException fault =
-        new StoreException("write", new Location("/out"), new IOException("disk full"));
+        new StoreException("write", Location.of("/out"), new IOException("disk full"));
 
     assertThatThrownBy(() -> throwing(new AssertionError(fault))).isSameAs(fault);
   }

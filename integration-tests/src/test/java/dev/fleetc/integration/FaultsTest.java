@@ -1,0 +1,205 @@
+package dev.fleetc.integration;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.google.common.collect.Maps;
+import com.google.protobuf.ByteString;
+import dev.fleetc.io.store.GcsStandIn;
+import dev.fleetc.io.store.Location;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Whatever goes wrong, a reader takes no broken artifact, and the next run finishes the job. */
+class FaultsTest {
+  private static final String ARTIFACT = "m/1/" + Fleet.HOST + "/original/";
+
+  @TempDir Path folder;
+
+  /** The files of the artifact that a server would load now; none if a digest differs. */
+  private static Map<String, String> accepted(Fleet fleet) {
+    Map<String, String> files =
+        Maps.filterKeys(fleet.published(), path -> path.startsWith(ARTIFACT));
+    boolean sound =
+        fleet
+                .json("m/current.json")
+                .at("/artifacts/0/manifest_digest")
+                .asText()
+                .equals(files.get(ARTIFACT + "manifest.json"))
+            && fleet.json(ARTIFACT + "manifest.json").get("files").properties().stream()
+                .allMatch(
+                    file -> file.getValue().asText().equals(files.get(ARTIFACT + file.getKey())));
+    return sound ? files : Map.of();
+  }
+
+  private Fleet undisturbed(Fleet fleet, Object... flags) throws IOException {
+    Fleet other = fleet.to(Files.createTempDirectory(folder, "undisturbed"));
+    other.build(0, flags);
+    return other;
+  }
+
+  @Test
+  void theLauncherIsKilledAtRandomMoments() throws IOException {
+    try (GcsStandIn gcs = new GcsStandIn()) {
+      Fleet fleet =
+          new Fleet(Location.of(folder.resolve("models")), gcs.newBucket()).at(gcs.endpoint());
+      fleet.put("m/1/model.onnx", Models.dense(0));
+      fleet.build(0);
+      Random random = new Random(8);
+      // Some write before anything is published, some write of publishing, and the very last.
+      for (String moment : List.of("_.*", "m/.*", "m/.*", ".*/summary.json")) {
+        Map<String, String> before = accepted(fleet);
+        fleet.put("m/1/model.onnx", Models.dense(random.nextInt()));
+        AtomicInteger writes =
+            new AtomicInteger(
+                moment.endsWith("json") ? 1 : 1 + random.nextInt(moment.startsWith("m") ? 4 : 8));
+        Launch launcher = Launch.fleetc(folder, Map.of(), fleet.buildArguments());
+        gcs.listen(
+            (event, name) -> {
+              if (event.equals("written")
+                  && name.matches(moment)
+                  && writes.decrementAndGet() == 0) {
+                launcher.close();
+              }
+            });
+        Fleet reference = undisturbed(fleet);
+        launcher.expect(137);
+
+        assertThat(accepted(fleet)).isIn(before, Map.of(), accepted(reference));
+        fleet.build(0);
+        assertThat(fleet.published()).isEqualTo(reference.published());
+      }
+    }
+  }
+
+  /** The sizes are in KB. Each fills up at another step. */
+  @ParameterizedTest
+  @CsvSource({"out, 48", "tmp, 40"})
+  void aDiskFillsUp(String disk, int kilobytes) throws IOException {
+    Programs.assumeSucceeds(
+        "this user may not mount a file system",
+        "unshare",
+        "-rm",
+        "mount",
+        "-t",
+        "tmpfs",
+        "none",
+        folder.toString());
+    Fleet fleet = Fleet.in(folder);
+    fleet.put("m/1/model.onnx", Models.dense(0));
+    Fleet reference = undisturbed(fleet);
+    String script =
+        """
+        set -e; disk=$1; size=$2; shift 2
+        mkdir out tmp; mount -t tmpfs -o size="$size"k none "$disk"
+        "$@" || echo "status $?"
+        test ! -e out/_runs/latest.json
+        mount -o remount,size=100m "$disk"
+        "$@"
+        cp -r out copy
+        """;
+    List<String> command =
+        new ArrayList<>(List.of("unshare", "-rm", "sh", "-c", script, "sh", disk, "" + kilobytes));
+    command.addAll(Launch.program());
+    command.addAll(fleet.buildArguments());
+    String options =
+        Launch.QUICK_START
+            + " -Djava.io.tmpdir="
+            + folder
+            + "/tmp -Duser.home="
+            + System.getProperty("user.home");
+
+    assertThat(new Launch(folder, Map.of("FLEETC_JAVA_OPTS", options), command).expect(0))
+        .contains("No space left on device", "status 3");
+    assertThat(fleet.to(folder.resolve("copy")).published()).isEqualTo(reference.published());
+  }
+
+  @Test
+  void anotherBuildPublishesBetweenThisOnesListingAndItsCurrentJson() throws IOException {
+    try (GcsStandIn gcs = new GcsStandIn()) {
+      Fleet fleet =
+          new Fleet(Location.of(folder.resolve("models")), gcs.newBucket()).at(gcs.endpoint());
+      fleet.put("m/1/model.onnx", Models.dense(0));
+      AtomicBoolean first = new AtomicBoolean(true);
+      gcs.listen(
+          (event, name) -> {
+            if (name.endsWith("report.html") && first.getAndSet(false)) {
+              fleet.build(0, "--targets", "s390x", "--run-id", "same");
+            }
+          });
+
+      fleet.build(0, "--run-id", "same");
+
+      assertThat(fleet.current("m"))
+          .containsExactlyInAnyOrder("1/host/original", "1/s390x/original");
+    }
+  }
+
+  @Test
+  void twoBuildsAndACollectionRunIntoOneOutputAtOnce() throws IOException {
+    Fleet fleet = Fleet.in(folder);
+    fleet.putDense("m", 0);
+    fleet.build(0, "--variants", "original");
+    IntStream.range(0, 4).forEach(i -> fleet.putDense("m" + i, i));
+
+    CompletableFuture<?> builds =
+        CompletableFuture.allOf(
+            CompletableFuture.runAsync(() -> fleet.build(0), task -> new Thread(task).start()),
+            CompletableFuture.runAsync(() -> fleet.build(0), task -> new Thread(task).start()));
+    while (!builds.isDone()) {
+      fleet.upkeep(0, "gc", "--keep-runs", 1);
+    }
+    builds.join();
+
+    fleet.upkeep(0, "verify");
+    assertThat(fleet.published()).isEqualTo(undisturbed(fleet).published());
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "m/1/w.bin, m/1/model.onnx",
+    "m/1/w.bin, m/1/w.bin",
+    "_cache/v2/results/.*, m/calibration/a.npz"
+  })
+  void aModelChangesWhileItIsRead(String after, String changed) throws IOException {
+    try (GcsStandIn gcs = new GcsStandIn()) {
+      Fleet fleet = new Fleet(gcs.newBucket(), gcs.newBucket()).at(gcs.endpoint());
+      fleet.putDense("m", 0);
+      fleet.put("m/1/model.onnx", Models.denseWithExternalData("w.bin"));
+      fleet.repository().resolve("m/1/w.bin").write(Models.random(Models.WEIGHTS, 1).bytes());
+      byte[] replacement =
+          changed.endsWith("npz")
+              ? Models.samples(100, 5)
+              : changed.endsWith("onnx")
+                  ? Models.dense(2)
+                  : ByteString.copyFrom(Models.random(Models.WEIGHTS, 2).bytes()).toByteArray();
+      AtomicBoolean first = new AtomicBoolean(true);
+
+      gcs.listen(
+          (event, name) -> {
+            if (name.matches(after) && first.getAndSet(false)) {
+              fleet.put(changed, replacement);
+            }
+          });
+
+      fleet.build(1, "--variants", "int8");
+      assertThat(fleet.failures().get("m")).startsWith("SOURCE_CHANGED");
+      assertThat(fleet.published()).isEmpty();
+
+      fleet.build(0, "--variants", "int8");
+      assertThat(fleet.published()).isEqualTo(undisturbed(fleet, "--variants", "int8").published());
+    }
+  }
+}

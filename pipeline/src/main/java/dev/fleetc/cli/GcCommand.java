@@ -1,0 +1,78 @@
+package dev.fleetc.cli;
+
+import static java.util.stream.Collectors.groupingBy;
+import static java.util.stream.Collectors.toList;
+
+import dev.fleetc.io.output.OutputLayout;
+import dev.fleetc.io.report.Units;
+import dev.fleetc.io.store.Overlap;
+import dev.fleetc.io.upkeep.Garbage;
+import java.io.PrintWriter;
+import java.time.Duration;
+import java.util.List;
+import java.util.TreeMap;
+import java.util.concurrent.Callable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Spec;
+
+@Command(
+    name = "gc",
+    description =
+        "Removes what no kept run and no published artifact needs. It is safe beside a running build.")
+final class GcCommand implements Callable<Integer> {
+  @Spec private CommandSpec spec;
+  @Mixin private OutputOptions options;
+
+  @Option(names = "--cache", paramLabel = "URI", description = "Default: OUTPUT/_cache.")
+  private String cache;
+
+  @Option(
+      names = "--keep-runs",
+      paramLabel = "N",
+      description = "How many of the newest finished runs stay. Default: ${DEFAULT-VALUE}.")
+  private int keptRuns = 14;
+
+  @Option(
+      names = "--dead-after",
+      paramLabel = "HOURS",
+      description =
+          "How long an unfinished run must have written nothing before its files go. Default: ${DEFAULT-VALUE}.")
+  private int hours = 24;
+
+  @Option(names = "--dry-run", description = "Lists what would be removed. Removes nothing.")
+  private boolean dryRun;
+
+  @Override
+  public Integer call() {
+    if (keptRuns < 1 || hours < 1) {
+      throw new ParameterException(
+          spec.commandLine(), "--keep-runs and --dead-after must be at least 1");
+    }
+    PrintWriter out = spec.commandLine().getOut();
+    OutputLayout output = options.open();
+    List<Garbage.Item> garbage =
+        Garbage.find(output, options.cache(output, cache), keptRuns, Duration.ofHours(hours));
+    if (dryRun) {
+      garbage.forEach(item -> out.println(Terminal.printable(item.location().uri())));
+    }
+    String verb = dryRun ? "would remove " : "removed ";
+    garbage.stream()
+        .collect(groupingBy(Garbage.Item::kind, TreeMap::new, toList()))
+        .forEach(
+            (kind, items) -> {
+              if (!dryRun) {
+                Overlap.forEach(items, Garbage.Item::delete);
+              }
+              long bytes = items.stream().mapToLong(Garbage.Item::bytes).sum();
+              out.println(verb + kind + ": " + items.size() + ", " + Units.bytes(bytes));
+            });
+    if (garbage.isEmpty()) {
+      out.println("nothing to remove");
+    }
+    return Main.OK;
+  }
+}
