@@ -7,6 +7,7 @@ import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
+import dev.fleetc.compiler.target.BytePairs;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
@@ -26,20 +27,15 @@ import java.util.function.Supplier;
  * same for all weights.
  */
 final class ExcessWeights {
-  /** The greatest sum of two weights whose product with 255 fits 16 bits. */
-  private static final int SAFE_SUM = 128;
 
   private static final int STEP = 4;
-
-  /** The weights of a shallower layer lie too near their greatest for many pairs to be safe. */
-  private static final int LEAST_DEPTH = 64;
 
   private ExcessWeights() {}
 
   static boolean suit(Contraction shape, Dim run) {
     return shape.hasConstantWeights()
         && run.isAtLeast(Dim.of(STEP))
-        && shape.node().depth().isAtLeast(Dim.of(LEAST_DEPTH));
+        && shape.node().depth().isAtLeast(Dim.of(BytePairs.LEAST_DEPTH));
   }
 
   /** Whether the packed weights are those for the saturating instruction. */
@@ -78,7 +74,7 @@ final class ExcessWeights {
       }
       starts.putInt(extra.size() / entry.capacity());
     }
-    boolean few = extra.size() / entry.capacity() <= (long) vectors * (packedSteps - 1) / 2;
+    boolean few = extra.size() / entry.capacity() <= (long) vectors * (packedSteps - 1) / 4;
     return few
         ? Bytes.concat(panels, starts.array(), extra.toByteArray())
         : Bytes.concat(plain.get(), Ints.toByteArray(-1));
@@ -115,7 +111,7 @@ final class ExcessWeights {
   private static boolean moveOut(byte[] panels, int start, int count, byte[] entry, int shift) {
     boolean moved = false;
     for (int i = 1; i < count; i += 2) {
-      if (Math.abs(panels[start + i - 1] + panels[start + i]) > SAFE_SUM) {
+      if (Math.abs(panels[start + i - 1] + panels[start + i]) > BytePairs.SAFE_SUM) {
         entry[i + shift] = panels[start + i];
         panels[start + i] = 0;
         moved = true;

@@ -41,7 +41,7 @@ public record Report(
    */
   public record Classification(long labels, double original, double variant, double chance) {}
 
-  /** What one technique did to the noise of all outputs together, before any layer stepped back. */
+  /** What one technique did to the noise of all outputs together. */
   public record Trial(String name, double gainDb, boolean kept) {}
 
   /**

@@ -12,6 +12,7 @@ import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.WeightMatrix;
 import dev.fleetc.compiler.quantize.calibrate.Observed;
 import dev.fleetc.compiler.quantize.calibrate.Range;
+import dev.fleetc.compiler.target.BytePairs;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -84,6 +85,11 @@ final class Scheme {
                   .equals(facts.ranges.of(layer.activation(), false));
       case ROUNDING -> method != Method.FLOAT && isAdaptable(layer);
       case BIAS_CORRECTION -> method != Method.FLOAT && canCorrect(layer);
+      case SAFE_PAIRS ->
+          method.isInteger()
+              && !layer.isDepthwise()
+              && !facts.layers.sharesWeights(layer)
+              && layer.matrix().depth() >= BytePairs.LEAST_DEPTH;
     };
   }
 
@@ -119,6 +125,8 @@ final class Scheme {
             method.isInteger() ? factors(layer.activation()) : Balance.none(channels),
             method == Method.WEIGHTS4 ? Choices.blockSize(layer, granularity) : 0,
             granularity.perTensor(),
+            techniques.contains(Technique.SAFE_PAIRS)
+                && affects(Technique.SAFE_PAIRS, layer, method),
             leastScales(sharers),
             Optional.ofNullable(facts.moments.get(layer))
                 .filter(m -> techniques.contains(Technique.ROUNDING) && isAdaptable(layer))));

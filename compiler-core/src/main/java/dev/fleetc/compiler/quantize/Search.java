@@ -24,6 +24,11 @@ final class Search {
 
   private static final long MANY_WEIGHTS = 1 << 23;
 
+  /** Speed may cost this much, if the outputs then still have {@link #SPARE_DB} to spare. */
+  private static final double SPEED_DB = 3;
+
+  private static final double SPARE_DB = 4;
+
   private final Engine engine;
   private final Judge judge;
   private final Policy policy;
@@ -73,23 +78,50 @@ final class Search {
       plan = retreat.from(plan, measured);
       measured = measure(scheme, judge.samples());
     }
+    measured = trySafePairs(measured);
     return new Findings(scheme, plan, blame, measured, judge.signalNames(), names, workload);
+  }
+
+  /** Comes last, so that no layer steps back to pay for it. */
+  private Evaluation trySafePairs(Evaluation before) throws IOException {
+    if (!hasSpare(before) || !affectsPlan(Technique.SAFE_PAIRS)) {
+      return before;
+    }
+    Scheme changed = scheme.with(Technique.SAFE_PAIRS);
+    Evaluation tried = measure(changed, judge.samples());
+    double gain = gainDb(before, tried);
+    boolean kept = gain > -SPEED_DB && hasSpare(tried);
+    trials.add(new Report.Trial(Technique.SAFE_PAIRS.toString(), gain, kept));
+    scheme = kept ? changed : scheme;
+    return kept ? tried : before;
+  }
+
+  private boolean hasSpare(Evaluation measured) {
+    return !measured.judged().isEmpty()
+        && measured.meets(policy)
+        && measured.worstDb() >= policy.minSqnrDb() + SPARE_DB;
+  }
+
+  private boolean affectsPlan(Technique technique) {
+    return plan.keySet().stream().anyMatch(l -> scheme.affects(technique, l, plan.get(l)));
+  }
+
+  private static double gainDb(Evaluation before, Evaluation after) {
+    return 10 * StrictMath.log10(before.noise() / after.noise());
   }
 
   /** Adds each technique to those kept so far, and keeps it if the outputs get better. */
   private Evaluation tryTechniques(Samples samples) throws IOException {
     Evaluation best = measure(scheme, samples);
     boolean large = plan.keySet().stream().mapToLong(l -> l.weights().count()).sum() > MANY_WEIGHTS;
-    for (Technique technique : Technique.values()) {
+    for (Technique technique : Technique.FOR_ACCURACY) {
       boolean ample = large && best.meets(policy) && best.worstDb() > policy.minSqnrDb() + AMPLE_DB;
-      if (ample
-          || best.judged().isEmpty()
-          || plan.keySet().stream().noneMatch(l -> scheme.affects(technique, l, plan.get(l)))) {
+      if (ample || best.judged().isEmpty() || !affectsPlan(technique)) {
         continue;
       }
       Scheme changed = scheme.with(technique);
       Evaluation tried = measure(changed, samples);
-      double gain = 10 * StrictMath.log10(best.noise() / tried.noise());
+      double gain = gainDb(best, tried);
       boolean kept =
           gain
               > (technique.narrowsRanges() && plan.containsValue(Method.STATIC) ? NARROWING_DB : 0);

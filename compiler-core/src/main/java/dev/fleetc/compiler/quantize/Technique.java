@@ -1,6 +1,10 @@
 package dev.fleetc.compiler.quantize;
 
-/** A way to more accuracy that changes numbers and never code. They are tried in this order. */
+import com.google.common.collect.Sets;
+import java.util.EnumSet;
+import java.util.Set;
+
+/** A way to more accuracy or speed that changes numbers and never code. */
 enum Technique {
   /** Balances the channels of the images between convolutions. */
   EQUALIZATION("cross-layer equalization"),
@@ -10,7 +14,13 @@ enum Technique {
   CLIPPING("ranges chosen by error"),
   ROUNDING("error-compensating rounding"),
   /** Takes the mean error of each channel's sums out of its bias. */
-  BIAS_CORRECTION("bias correction");
+  BIAS_CORRECTION("bias correction"),
+  /** Gives up a little accuracy, so that x86 without VNNI can take its fastest instruction. */
+  SAFE_PAIRS("pairs of weights that cannot saturate");
+
+  /** In the order in which they are tried. */
+  static final Set<Technique> FOR_ACCURACY =
+      Sets.immutableEnumSet(EnumSet.complementOf(EnumSet.of(SAFE_PAIRS)));
 
   private final String words;
 

@@ -3,10 +3,13 @@ package dev.fleetc.compiler.quantize;
 import com.google.common.primitives.Doubles;
 import com.google.common.primitives.Floats;
 import com.google.common.primitives.ImmutableDoubleArray;
+import com.google.common.primitives.Ints;
+import dev.fleetc.compiler.Buffers;
 import dev.fleetc.compiler.ir.DType;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.WeightMatrix;
 import dev.fleetc.compiler.quantize.calibrate.Range;
+import dev.fleetc.compiler.target.BytePairs;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Optional;
@@ -30,6 +33,7 @@ final class Weights {
    *
    * @param factors by which the weights that meet each channel are multiplied
    * @param block the size of four-bit blocks, or 0 for bytes
+   * @param safePairs whether each two neighbours stay within {@link BytePairs#SAFE_SUM}
    * @param leastScales for each channel, so that biases fit i32
    * @param compensating the rows for whose sums later weights make up the errors of earlier ones
    */
@@ -38,6 +42,7 @@ final class Weights {
       ImmutableDoubleArray factors,
       int block,
       boolean perTensor,
+      boolean safePairs,
       ImmutableDoubleArray leastScales,
       Optional<Moments> compensating) {}
 
@@ -45,7 +50,7 @@ final class Weights {
   private final Layer layer;
   private final WeightMatrix matrix;
   private final int[][] met;
-  private final byte[] values;
+  private final ByteBuffer values;
 
   /** By channel or, for blocks, by column and block. */
   private final double[] scales;
@@ -58,7 +63,7 @@ final class Weights {
     layer = recipe.layer;
     matrix = layer.matrix();
     met = layer.channelsMet();
-    values = new byte[matrix.count()];
+    values = Buffers.allocate(matrix.count());
     scales = new double[recipe.block == 0 ? matrix.channels() : matrix.count() / recipe.block];
     zeroPoints = new byte[scales.length];
     integerSums = new double[matrix.columns()];
@@ -82,7 +87,7 @@ final class Weights {
   /** In the original's layout: i8, or u8 from 0 to 15. */
   Tensor values() {
     DType dtype = recipe.block == 0 ? DType.I8 : DType.U8;
-    return Tensor.wrap(layer.weights().type().withDType(dtype), ByteBuffer.wrap(values));
+    return Tensor.wrap(layer.weights().type().withDType(dtype), values);
   }
 
   int block() {
@@ -111,8 +116,8 @@ final class Weights {
 
   long bytes() {
     return recipe.block == 0
-        ? values.length + 4L * scales.length
-        : values.length / 2 + 5L * scales.length;
+        ? values.limit() + 4L * scales.length
+        : values.limit() / 2 + 5L * scales.length;
   }
 
   /** The weights that a column's integers stand for. */
@@ -120,7 +125,7 @@ final class Weights {
     float[] real = new float[matrix.depth()];
     int[] channels = met[layer.group(column)];
     for (int k = 0; k < real.length; k++) {
-      int steps = values[matrix.index(column, k)] - zeroPoint(column, k);
+      int steps = values.get(matrix.index(column, k)) - zeroPoint(column, k);
       real[k] = (float) (steps * scale(column, k) / recipe.factors.get(channels[k]));
     }
     return real;
@@ -132,16 +137,25 @@ final class Weights {
         : (column * matrix.depth() + k) / recipe.block;
   }
 
+  private boolean endsSafePair(int k) {
+    return recipe.safePairs && k % 2 == 1;
+  }
+
   private void scaleChannels() {
     for (int column = 0; column < matrix.columns(); column++) {
       float[] weights = layer.column(column);
       int[] channels = met[layer.group(column)];
       double greatest = 0;
       double sum = 0;
+      double previous = 0;
       for (int k = 0; k < weights.length; k++) {
-        double size = Math.abs(weights[k]) * recipe.factors.get(channels[k]);
-        greatest = size > greatest ? size : greatest;
-        sum += size;
+        double weight = weights[k] * recipe.factors.get(channels[k]);
+        greatest = Math.max(greatest, Math.abs(weight));
+        if (endsSafePair(k)) {
+          greatest = Math.max(greatest, Math.abs(previous + weight));
+        }
+        sum += Math.abs(weight);
+        previous = weight;
       }
       int c = column % matrix.channels();
       double fitting = recipe.leastScales.get(c) + Grid.STEPS * sum / MAX_SUM;
@@ -183,7 +197,11 @@ final class Weights {
             (int)
                 Doubles.constrainToRange(
                     Math.rint(wanted[i] / step) + zeroPoints[place], least, most);
-        values[start + k * stride] = (byte) q;
+        if (endsSafePair(k)) {
+          int other = values.get(start + (k - 1) * stride);
+          q = Ints.constrainToRange(q, -BytePairs.SAFE_SUM - other, BytePairs.SAFE_SUM - other);
+        }
+        values.put(start + k * stride, (byte) q);
         integerSums[column] += q;
         if (feedback.isPresent()) {
           float error = (float) (weights[k] - (q - zeroPoints[place]) * step);

@@ -57,7 +57,9 @@ class GateTest {
     assertThat(result.report().outputs().get(0).sqnrDb()).isGreaterThan(20);
     assertThat(result.report().integerMacFraction()).isEqualTo(0.8);
     assertThat(result.report().layers().get(3).reason()).contains("accuracy gate", "'y0'");
-    assertThat(built).as("the original, a simulation and a few variants").hasSizeLessThan(6);
+    assertThat(built)
+        .as("the original, a simulation, a few plans, and safe pairs")
+        .hasSizeLessThan(7);
   }
 
   @Test

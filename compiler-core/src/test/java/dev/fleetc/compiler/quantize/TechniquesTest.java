@@ -4,10 +4,12 @@ import static dev.fleetc.compiler.ir.DType.F32;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.within;
 
+import com.google.common.collect.MoreCollectors;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Dim;
 import dev.fleetc.compiler.ir.Model;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Tensor;
 import dev.fleetc.compiler.ir.Type;
@@ -16,6 +18,7 @@ import java.io.IOException;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.IntToDoubleFunction;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
 /** Each technique on the fault that it is for, judged on samples that it has not seen. */
@@ -107,6 +110,33 @@ class TechniquesTest {
         .singleElement()
         .matches(trial -> !trial.kept() && trial.gainDb() < -10);
     assertThat(Net.sqnr(result)).isEqualTo(Net.sqnr(Net.plainGate(model, policy, Net.INTERPRETER)));
+  }
+
+  @Test
+  void noPairOfWeightsCanSaturateWhereTheGateHasRoom() throws IOException {
+    Model model = net.model(net.dense("a", net.input(16, 128), 32));
+
+    Gate.Result roomy = gate(model, Method.STATIC);
+    Gate.Result tight = Net.gate(model, Net.gaussian(model, 6), Net.sqnr(roomy) - 2);
+
+    assertThat(greatestPair(roomy)).isBetween(120L, 128L);
+    assertThat(gain(roomy, Technique.SAFE_PAIRS)).isBetween(-3.0, -0.1);
+    assertThat(greatestPair(tight)).isGreaterThan(160);
+    assertThat(Net.methods(tight)).containsExactly("int8");
+  }
+
+  private static long greatestPair(Gate.Result result) {
+    Node product =
+        result.model().main().graph().nodes().stream()
+            .filter(node -> node.op() instanceof Op.Dot)
+            .collect(MoreCollectors.onlyElement());
+    Tensor weights = ((Op.Constant) product.operand(1).op()).value();
+    int columns = (int) product.dim(-1).value();
+    return IntStream.range(0, weights.count())
+        .filter(i -> i / columns % 2 == 1)
+        .mapToLong(i -> Math.abs(weights.bits(i - columns) + weights.bits(i)))
+        .max()
+        .orElseThrow();
   }
 
   @Test
