@@ -20,7 +20,7 @@ final class PanelPacking {
   static Tensor pack(Tiling tiling, Tensor weights, ByteOrder order) {
     ByteBuffer packed =
         tiling.products().saturates()
-            ? ByteBuffer.wrap(
+            ? kept(
                 ExcessWeights.moveOut(
                     tiling,
                     onHeap(tiling, weights, order),
@@ -28,6 +28,10 @@ final class PanelPacking {
                     () -> onHeap(tiling.forAnyWeights(), weights, order)))
             : panels(tiling, weights, order, Buffers::allocate);
     return Tensor.wrap(Type.of(DType.U8, packed.limit()), packed);
+  }
+
+  private static ByteBuffer kept(byte[] bytes) {
+    return Buffers.allocate(bytes.length).put(bytes).flip();
   }
 
   private static byte[] onHeap(Tiling tiling, Tensor weights, ByteOrder order) {
