@@ -76,9 +76,14 @@ def race(folder: Path, source: Path, call: Call, scratch: Path) -> list[str]:
         if not (folder / variant).exists() or not (is_onnx or variant == "original"):
             cells.append("")
             continue
-        model = source if variant == "original" else peers.quantize(source, variant, scratch)
-        ours = contestants.artifact(folder / variant, call, threads)
-        cells.append(f"{speed(ours, peer(model, call, threads)):.2f}")
+        try:
+            model = source if variant == "original" else peers.quantize(source, variant, scratch)
+            theirs = peer(model, call, threads)
+        except Exception as error:
+            print(f"{source}: {error!r}")
+            cells.append("peer fails")
+            continue
+        cells.append(f"{speed(contestants.artifact(folder / variant, call, threads), theirs):.2f}")
     if not is_onnx:
         return [*cells, "", ""]
     (our_time, our_memory), (their_time, their_memory) = (
@@ -130,7 +135,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("output", type=Path, help="a build; all its ONNX and TFLite models race")
     parser.add_argument("sets", type=Path, nargs="+", help="folders with models/ and expected/")
-    parser.add_argument("--target", choices=TARGETS, default=next(iter(TARGETS)))
+    best = "x86-64-v4-vnni" if "avx512_vnni" in Path("/proc/cpuinfo").read_text() else "x86-64-v3"
+    parser.add_argument("--target", choices=TARGETS, default=best)
     parser.add_argument("--profile", metavar="MODEL", help="profiles this model, and races none")
     arguments = parser.parse_args()
     entrants = sorted(
