@@ -11,6 +11,7 @@ import dev.fleetc.compiler.quantize.sample.Examples;
 import dev.fleetc.compiler.quantize.sample.Samples;
 import dev.fleetc.io.repository.ModelVersion;
 import dev.fleetc.io.repository.Repository;
+import dev.fleetc.io.storage.Digests;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -36,9 +37,16 @@ public record SampleRoles(
     Policy policy =
         version.settings().policy(Variant.named(variant.getBuild().getVariant()), List.of());
     int examples = variant.getCalibrationExamples();
+    String name =
+        Digests.ofParts(
+            List.of(
+                build.cache().work().toString(),
+                Digests.of(variant.getBuild().getSource().toByteArray()),
+                variant.getOptimized(),
+                variant.getBuild().getProvenance().getSamples()));
     Samples calibration =
         new SampleSet(build, version, version.calibration(), model.main(), scratch)
-            .all(variant.getSampleCountsList())
+            .kept(name + " calibration", variant.getSampleCountsList())
             .withPaddedCopies();
     boolean warmup =
         version.calibration().stream().anyMatch(file -> file.endsWith(Repository.WARMUP_REQUESTS));
@@ -55,7 +63,11 @@ public record SampleRoles(
         SampleSet evaluation =
             new SampleSet(build, version, version.evaluation(), model.main(), scratch);
         return new SampleRoles(
-            calibration, evaluation.all(evaluation.counts()), evidence, "of evaluation/", warnings);
+            calibration,
+            evaluation.kept(name + " evaluation", evaluation.counts()),
+            evidence,
+            "of evaluation/",
+            warnings);
       }
       warnings.add(shortage.get() + ", so it was not used");
     }

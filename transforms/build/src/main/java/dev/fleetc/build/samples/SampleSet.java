@@ -108,22 +108,33 @@ public final class SampleSet {
 
   /** The calls of all files, numbered through, for what {@link #counts} gave. */
   public Samples all(List<Long> counts) {
-    return Samples.of(
-        counts.stream().mapToLong(Long::longValue).sum(),
-        (from, to, visitor) -> {
-          long start = 0;
-          for (int i = 0; i < counts.size(); i++) {
-            long first = Math.max(0, from - start);
-            long end = Math.min(counts.get(i), to - start);
-            if (first < end) {
-              long[] index = {start + first};
-              try (CallFile file = open(groups.get(i), Limits.DEFAULT)) {
-                file.read(first, end, call -> visitor.accept(sample(index[0]++, call)));
-              }
-            }
-            start += counts.get(i);
+    return Samples.of(total(counts), reader(counts));
+  }
+
+  /** The same, kept on this worker under a name that stands for all that decides them. */
+  Samples kept(String name, List<Long> counts) {
+    return RecentSamples.SHARED.of(name, total(counts), reader(counts));
+  }
+
+  private static long total(List<Long> counts) {
+    return counts.stream().mapToLong(Long::longValue).sum();
+  }
+
+  private Samples.Reader reader(List<Long> counts) {
+    return (from, to, visitor) -> {
+      long start = 0;
+      for (int i = 0; i < counts.size(); i++) {
+        long first = Math.max(0, from - start);
+        long end = Math.min(counts.get(i), to - start);
+        if (first < end) {
+          long[] index = {start + first};
+          try (CallFile file = open(groups.get(i), Limits.DEFAULT)) {
+            file.read(first, end, call -> visitor.accept(sample(index[0]++, call)));
           }
-        });
+        }
+        start += counts.get(i);
+      }
+    };
   }
 
   /**
