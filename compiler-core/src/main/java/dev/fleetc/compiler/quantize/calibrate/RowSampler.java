@@ -225,12 +225,13 @@ public final class RowSampler {
     for (int tap = 0; tap < taps; tap++) {
       int pixel = row * taps + tap;
       for (int group = 0; pixels[pixel] != PADDING && group < groups.length; group++) {
-        for (int c = 0; c < run; c++) {
-          float value = values.get(pixel * channels + group * run + c);
-          if (!Float.isFinite(value)) {
-            return Optional.empty();
-          }
-          groups[group][tap * run + c] = value;
+        values.get(pixel * channels + group * run, groups[group], tap * run, run);
+      }
+    }
+    for (float[] group : groups) {
+      for (float value : group) {
+        if (!Float.isFinite(value)) {
+          return Optional.empty();
         }
       }
     }

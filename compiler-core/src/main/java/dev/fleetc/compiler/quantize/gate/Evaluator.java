@@ -127,6 +127,14 @@ final class Evaluator {
     return owners.get(signal).output;
   }
 
+  /** The signals of which this one is the whole; none for a part, or an output of one piece. */
+  List<Integer> partsOf(int signal) {
+    Numbers own = owners.get(signal);
+    return signal == owners.indexOf(own)
+        ? IntStream.rangeClosed(signal + 1, owners.lastIndexOf(own)).boxed().toList()
+        : List.of();
+  }
+
   /** How much an error in each element of a signal's output counts in that signal. */
   double[] slopes(int signal, Samples.Sample sample, List<Tensor> reference) {
     Numbers own = owners.get(signal);

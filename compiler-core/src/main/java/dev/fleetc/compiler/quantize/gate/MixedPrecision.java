@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.quantize.gate;
 
+import com.google.common.primitives.Doubles;
 import dev.fleetc.compiler.quantize.analysis.Method;
 import dev.fleetc.compiler.quantize.analysis.Policy;
 import dev.fleetc.compiler.quantize.sensitivity.Option;
@@ -8,6 +9,7 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Predicate;
 
 /**
  * Chooses the layers that step back to a more precise method, taking the noise of layers to add up.
@@ -28,12 +30,18 @@ final class MixedPrecision {
    */
   private static final double SATURATING = 0.1;
 
+  /** A round aims past the gate by at most 2 dB. */
+  private static final double MAX_HEADROOM = 1.6;
+
   private final Survey survey;
   private final Map<Option, double[]> noise;
   private final Policy policy;
   private final double allWeights;
   private final double overhead;
   private int rounds;
+
+  /** The upper bound of the worst ratio that was predicted for the last plan. */
+  private double promised = Double.POSITIVE_INFINITY;
 
   /** {@code noise} is what {@link Sensitivity#measure} gives. */
   MixedPrecision(Survey survey, Map<Option, double[]> noise, Policy policy) {
@@ -68,23 +76,17 @@ final class MixedPrecision {
     int least = 1 << (rounds++ / 2);
     int most = Math.max(least, steps(survey, plan).size() / 2);
     List<Integer> judged = measured.judged();
-    boolean changesAnswers = measured.changesAnswers(policy);
+    double allowed = allowed(measured);
     // For each signal, what turns predicted noise into a multiple of the allowed one.
     double[] weights = new double[measured.signals().size()];
-    double[] totals = new double[weights.length];
     for (int signal : judged) {
-      plan.forEach((layer, method) -> totals[signal] += noise(layer, method, signal));
-      double allowed =
-          policy.checksNoise() ? StrictMath.pow(10, -policy.minSqnrDb() / 10) : Double.MAX_VALUE;
-      if (changesAnswers) {
-        allowed = Math.min(allowed, measured.worstRatio() / 2);
-      }
       double ratio = measured.signals().get(signal).ratio();
-      double predicted = ratio > SATURATING ? Math.min(ratio, totals[signal]) : totals[signal];
+      double total = total(plan, signal);
+      double predicted = ratio > SATURATING ? Math.min(ratio, total) : total;
       weights[signal] = measured.upperRatio(signal) / predicted / allowed;
     }
     for (int taken = 0; taken < most; taken++) {
-      List<Integer> failing = judged.stream().filter(s -> weights[s] * totals[s] > 1).toList();
+      List<Integer> failing = failing(plan, judged, weights);
       List<Option> steps = steps(survey, plan);
       if (steps.isEmpty() || (failing.isEmpty() && taken >= least)) {
         break;
@@ -93,10 +95,64 @@ final class MixedPrecision {
       Option best =
           Collections.max(
               steps, Comparator.comparingDouble(step -> gain(plan, step, signals, weights)));
-      judged.forEach(signal -> totals[signal] -= relief(plan, best, signal));
       plan.put(best.layer(), best.method());
     }
+    undoNeedless(plan, failed, least, trial -> failing(trial, judged, weights).isEmpty());
+    promised =
+        allowed * judged.stream().mapToDouble(s -> weights[s] * total(plan, s)).max().orElse(1);
     return plan;
+  }
+
+  /**
+   * The ratio of noise to aim for. A bound from few samples moves from build to build, so the aim
+   * lies past the gate by as much as the last build fell short of its prediction.
+   */
+  private double allowed(Evaluation measured) {
+    double miss = Doubles.constrainToRange(measured.worstRatio() / promised, 1, MAX_HEADROOM);
+    double gate =
+        policy.checksNoise()
+            ? StrictMath.pow(10, -policy.minSqnrDb() / 10) / miss
+            : Double.MAX_VALUE;
+    return measured.changesAnswers(policy) ? Math.min(gate, measured.worstRatio() / 2) : gate;
+  }
+
+  /**
+   * A late, large step can make earlier ones needless. Those are taken back, the dearest first,
+   * while at least {@code least} layers stay changed.
+   */
+  private void undoNeedless(
+      Map<Integer, Method> plan,
+      Map<Integer, Method> failed,
+      int least,
+      Predicate<Map<Integer, Method>> passes) {
+    List<Integer> changed =
+        plan.keySet().stream()
+            .filter(layer -> plan.get(layer) != failed.get(layer))
+            .sorted(
+                Comparator.comparingDouble(
+                    layer -> worth(layer, plan.get(layer)) - worth(layer, failed.get(layer))))
+            .toList();
+    int spare = changed.size() - least;
+    for (int layer : changed) {
+      Method taken = plan.get(layer);
+      for (Method method : survey.choice(layer).ladder()) {
+        if (method.compareTo(failed.get(layer)) >= (spare > 0 ? 0 : 1)) {
+          plan.put(layer, method);
+          if (method == taken || passes.test(plan)) {
+            break;
+          }
+        }
+      }
+      spare -= plan.get(layer) == failed.get(layer) ? 1 : 0;
+    }
+  }
+
+  private List<Integer> failing(Map<Integer, Method> plan, List<Integer> judged, double[] weights) {
+    return judged.stream().filter(s -> weights[s] * total(plan, s) > 1).toList();
+  }
+
+  private double total(Map<Integer, Method> plan, int signal) {
+    return plan.entrySet().stream().mapToDouble(e -> noise(e.getKey(), e.getValue(), signal)).sum();
   }
 
   /** The noise that a step takes away, for what it gives up. */

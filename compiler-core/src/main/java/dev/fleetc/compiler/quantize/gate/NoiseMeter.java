@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.quantize.gate;
 
+import com.google.common.primitives.Booleans;
 import dev.fleetc.compiler.ir.CompositeKind;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
@@ -44,6 +45,11 @@ final class NoiseMeter {
   private final long[] counts;
   private Layout last;
 
+  /**
+   * Logits are judged only for saturated scores. Once no signal can be, they are not worth taking.
+   */
+  private boolean moot;
+
   NoiseMeter(Node output, OutputParts parts, Noise.Scale scale, boolean batched) {
     this.output = output;
     this.parts = parts;
@@ -74,7 +80,11 @@ final class NoiseMeter {
 
   /** Takes the original's values into the means. */
   void learn(Tensor reference, Map<String, Dim> sizes) {
-    learn(scaled(reference.toDoubles()), layout(reference.type(), sizes).places);
+    double[] original = reference.toDoubles();
+    Layout layout = layout(reference.type(), sizes);
+    if (!isMoot(original, layout.signals)) {
+      learn(scaled(original), layout.places);
+    }
   }
 
   /**
@@ -84,8 +94,11 @@ final class NoiseMeter {
    */
   BiConsumer<Tensor, List<Noise>> expect(Tensor reference, Map<String, Dim> sizes, boolean learnt) {
     double[] original = reference.toDoubles();
-    double[] expected = scaled(original);
     int[] signal = layout(reference.type(), sizes).signals;
+    if (isMoot(original, signal)) {
+      return (found, noise) -> noise.forEach(own -> own.saw(0, true, false));
+    }
+    double[] expected = scaled(original);
     int[] places = layout(reference.type(), sizes).places;
     int rows = batched ? (int) reference.type().dim(0).value() : 1;
     int width = expected.length / Math.max(1, rows);
@@ -101,7 +114,7 @@ final class NoiseMeter {
         add(power[i / width], signal[i], expected[i] * expected[i]);
       }
       double score = original[i];
-      if (score < 0 || score > 1 || Math.min(score, 1 - score) >= Noise.SATURATED) {
+      if (isUnsaturated(score)) {
         unsaturated[0] = true;
         unsaturated[signal[i]] = true;
       } else if (score >= Noise.SATURATED) {
@@ -163,6 +176,24 @@ final class NoiseMeter {
     return steps > 0
         && moves
         && node.operands().stream().distinct().anyMatch(x -> holdsScores(x, steps - 1));
+  }
+
+  private boolean isMoot(double[] original, int[] signal) {
+    if (scale == Noise.Scale.LOGIT && !moot) {
+      boolean[] unsaturated = new boolean[signals()];
+      for (int i = 0; i < original.length; i++) {
+        if (isUnsaturated(original[i])) {
+          unsaturated[0] = true;
+          unsaturated[signal[i]] = true;
+        }
+      }
+      moot = !Booleans.contains(unsaturated, false);
+    }
+    return moot;
+  }
+
+  private static boolean isUnsaturated(double score) {
+    return score < 0 || score > 1 || Math.min(score, 1 - score) >= Noise.SATURATED;
   }
 
   private static void add(double[] totals, int signal, double value) {

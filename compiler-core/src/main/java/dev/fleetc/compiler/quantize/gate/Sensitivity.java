@@ -1,6 +1,8 @@
 package dev.fleetc.compiler.quantize.gate;
 
+import com.google.common.collect.HashMultiset;
 import com.google.common.collect.Lists;
+import com.google.common.collect.Multiset;
 import com.google.common.math.LongMath;
 import com.google.common.primitives.Longs;
 import dev.fleetc.compiler.ModelException;
@@ -98,26 +100,71 @@ final class Sensitivity {
       return Optional.empty();
     }
     GradientProbe probe = found.get();
-    Samples samples = affordable(all, work * PASS_COST * signals.size());
-    int draws =
-        (int) LongMath.divide(MIN_PASSES, samples.count() * signals.size(), RoundingMode.UP);
-    Map<Option, double[]> sums = new HashMap<>();
+    // The noise of a whole output is the sum of its parts', so it needs no pass of its own.
+    List<Integer> probed = signals.stream().filter(s -> !isSumOfParts(s, signals)).toList();
+    Map<Option, double[]> noise = new HashMap<>();
     plans.forEach(
         (method, plan) ->
             plan.layers()
                 .keySet()
                 .forEach(
-                    id -> sums.put(new Option(id, method), new double[measured.signals().size()])));
+                    id ->
+                        noise.put(new Option(id, method), new double[measured.signals().size()])));
+    Multiset<Integer> passes = runPasses(found.get(), all, work, probed, noise);
+    if (!passes.containsAll(probed)) {
+      return Optional.empty();
+    }
+    for (double[] squares : noise.values()) {
+      probed.forEach(signal -> squares[signal] /= passes.count(signal));
+      for (int signal : signals) {
+        if (!probed.contains(signal)) {
+          evaluator.partsOf(signal).forEach(part -> squares[signal] += squares[part]);
+        }
+      }
+      for (int signal : signals) {
+        double power = measured.signals().get(signal).signal() / (double) all.count();
+        squares[signal] = Noise.limited(squares[signal] / power);
+      }
+    }
+    return Optional.of(noise);
+  }
+
+  private boolean isSumOfParts(int signal, List<Integer> judged) {
+    List<Integer> parts = evaluator.partsOf(signal);
+    return !parts.isEmpty() && judged.containsAll(parts);
+  }
+
+  /** Adds each pass's squared errors to {@code sums}, and counts the passes of each signal. */
+  private Multiset<Integer> runPasses(
+      GradientProbe probe,
+      Samples all,
+      double work,
+      List<Integer> signals,
+      Map<Option, double[]> sums)
+      throws IOException {
+    double workOfEach = work * PASS_COST * signals.size();
+    Samples samples = affordable(all, workOfEach);
+    // Where even the fewest samples are past the budget, the signals take turns on them.
+    long turns =
+        workOfEach * MIN_SAMPLES > MULTIPLY_ADD_BUDGET && signals.size() >= 2 * MIN_SAMPLES
+            ? samples.count()
+            : 1;
+    int draws =
+        (int) LongMath.divide(MIN_PASSES, samples.count() * signals.size(), RoundingMode.UP);
     SplittableRandom random = new SplittableRandom(1);
-    int[] passes = new int[measured.signals().size()];
+    Multiset<Integer> passes = HashMultiset.create();
+    int[] turn = {0};
     try (Engine.Session session = probe.load(engine)) {
       samples.forEach(
           sample -> {
+            turn[0] += sample.derived() ? 0 : 1;
+            List<Integer> due =
+                signals.stream().filter(s -> (signals.indexOf(s) + turn[0]) % turns == 0).toList();
             Optional<List<Tensor>> reference = evaluator.answer(original, sample);
             if (reference.isEmpty() || probe.keptBytes(sample) > MAX_KEPT_BYTES) {
               return;
             }
-            for (int signal : signals) {
+            for (int signal : due) {
               double[] slopes = evaluator.slopes(signal, sample, reference.get());
               int output = evaluator.outputOf(signal);
               for (int draw = 0; draw < draws; draw++) {
@@ -125,18 +172,13 @@ final class Sensitivity {
                     probe.noise(session, sample, reference.get(), output, slopes, random);
                 if (noise.values().stream().allMatch(Double::isFinite)) {
                   noise.forEach((option, squares) -> sums.get(option)[signal] += squares);
-                  passes[signal] += sample.derived() ? 0 : 1;
+                  passes.add(signal, sample.derived() ? 0 : 1);
                 }
               }
             }
           });
     }
-    for (int signal : signals) {
-      double power =
-          measured.signals().get(signal).signal() / (double) all.count() * passes[signal];
-      sums.values().forEach(noise -> noise[signal] = Noise.limited(noise[signal] / power));
-    }
-    return Optional.of(sums).filter(unused -> signals.stream().allMatch(s -> passes[s] > 0));
+    return passes;
   }
 
   Map<Option, double[]> bySwitches(Samples all, double work) throws IOException {

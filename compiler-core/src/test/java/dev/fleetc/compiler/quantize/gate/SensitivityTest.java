@@ -29,6 +29,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 /** What gradients predict, against what switching each layer measures. */
@@ -102,6 +103,23 @@ class SensitivityTest {
                 .isCloseTo(Noise.decibels(ratios[signal]), within(2.0));
           }
         });
+  }
+
+  @Test
+  void partsOfALargeModelTakeTurnsOnItsSamples() throws IOException {
+    Net net = new Net(1);
+    Node x = net.relu(net.dense("first", net.input(32, 32), 32));
+    List<Node> parts = Stream.of("a", "b", "c", "d").map(name -> net.dense(name, x, 32)).toList();
+    Trial trial = Trial.of(net.model(net.b.concat(parts, 1)), 8);
+    Map<Option, double[]> predicted =
+        trial.sensitivity.byGradients(trial.samples, 1e12, trial.measured).orElseThrow();
+    Option first = new Option(0, Method.STATIC);
+    double[] switched = trial.sensitivity.bySwitches(trial.samples, 1).get(first);
+    assertThat(trial.measured.judged()).hasSize(5);
+    for (int signal : trial.measured.judged()) {
+      assertThat(Noise.decibels(predicted.get(first)[signal]))
+          .isCloseTo(Noise.decibels(switched[signal]), within(2.0));
+    }
   }
 
   @Test
