@@ -238,6 +238,14 @@ public final class Code {
     }
   }
 
+  /**
+   * The same address or index, which LLVM cannot see through. Addresses then stay small offsets
+   * from it, where LLVM would make large ones or keep a pointer for each. It costs no instruction.
+   */
+  public Value opaque(Value x) {
+    return pure(Opcode.OPAQUE, "", x.shape(), List.of(x));
+  }
+
   /** Asks for a line of memory to be brought into this level of the cache. Any address is safe. */
   public void prefetch(Value address, int level) {
     Value read = Value.integer(Scalar.I32, 0);

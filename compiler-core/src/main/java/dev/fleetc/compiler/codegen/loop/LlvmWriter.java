@@ -117,6 +117,7 @@ final class LlvmWriter {
               + "~{memory}\"("
               + list(operands)
               + ")";
+      case OPAQUE -> "call " + shape + " asm \"\", \"=r,0\"(" + first + ") memory(none)";
       case STREAMING_STORE ->
           "store " + list(operands) + ", align " + detail + ", !nontemporal !{i32 1}";
       case STORE -> "store " + list(operands) + alignment(first.shape());

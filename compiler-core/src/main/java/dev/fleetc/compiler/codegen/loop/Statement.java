@@ -25,7 +25,9 @@ sealed interface Statement {
     /** A store of an aligned vector that bypasses the caches. */
     STREAMING_STORE,
     /** A scheduling barrier. The instruction's detail is the register class of the operands. */
-    FENCE
+    FENCE,
+    /** Gives its operand, as a value of which LLVM knows nothing. */
+    OPAQUE
   }
 
   record Instruction(Opcode opcode, String detail, Shape shape, List<Value> operands) {}
