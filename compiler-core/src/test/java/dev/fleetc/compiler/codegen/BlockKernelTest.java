@@ -47,6 +47,8 @@ class BlockKernelTest {
   private final List<Case> cases = new ArrayList<>();
   private IntToDoubleFunction zeroPoints = i -> random.nextInt(16);
 
+  private IntToDoubleFunction scales = i -> random.nextDouble();
+
   static List<Target> targets() {
     return Targets.all();
   }
@@ -69,6 +71,18 @@ class BlockKernelTest {
     add("batches", "2 7 100", normal, "2 100 5", any, 50, Builder::dot);
     add("padded groups", "1 1 7 20", normal, "6 3 3 10", any, 10, convolution(1, 2, 7));
     add("a window's rows", "1 3 4 8", normal, "4 3 3 8", any, 8, convolution(0, 1, 2));
+    add("a few rows", "5 80", normal, "80 16", any, 40, Builder::dot);
+    add("long blocks", "6 256", normal, "256 8", any, 128, Builder::dot);
+    zeroPoints = i -> 0;
+    // So small a sum would be lost if its first value did not come off exactly.
+    add(
+        "sums of one step",
+        "6 32",
+        i -> i % 32 == 0 ? 127 : i % 32 == 1 ? 1 : 0,
+        "32 8",
+        i -> i < 8 ? 0 : 1,
+        32,
+        Builder::dot);
     zeroPoints = i -> 128;
     add(
         "the greatest zero point of a signed byte",
@@ -80,6 +94,9 @@ class BlockKernelTest {
         Builder::dot);
     zeroPoints = i -> i == 5 ? 129 : 0;
     add("a greater zero point", "6 64", normal, "64 3", i -> 0, 32, Builder::dot);
+    zeroPoints = any;
+    scales = i -> 1e33;
+    add("huge scales", "6 32", i -> 1e-9 * random.nextGaussian(), "32 3", any, 32, Builder::dot);
     Model lifted = Lifter.lift(new Model(cases.stream().map(Case::signature).toList()));
 
     assertThat(Lifter.calls(lifted))
@@ -114,8 +131,7 @@ class BlockKernelTest {
     Type type = new Type(U8, dims(weightSizes));
     Node like = layer.of(b, x, b.broadcast(b.scalar(F32, 0), type.dims()));
     Node nibbles =
-        CompactWeights.nibbles(
-            b, like, Tensor.ofDoubles(type, weights), block, i -> random.nextDouble(), zeroPoints);
+        CompactWeights.nibbles(b, like, Tensor.ofDoubles(type, weights), block, scales, zeroPoints);
     Node sums = layer.of(b, BlockProduct.round(b, x, block), nibbles);
     Node bias = b.constant(Tensor.ofDoubles(new Type(F32, List.of(sums.dim(-1))), i -> i));
     Graph graph = b.build(List.of(b.map(ScalarFn.ADD, sums, bias))).withoutDeadCode();

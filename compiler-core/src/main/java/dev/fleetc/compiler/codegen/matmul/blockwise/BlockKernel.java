@@ -119,9 +119,7 @@ public final class BlockKernel implements Kernel {
   public Tensor pack(int parameter, Tensor weight) {
     Node node = function.body().parameters().get(parameter);
     Tensor packed = layout.pack(node, weight);
-    return unpacked.isPresent() && node.equals(layout.product().blocks().zeroPoints())
-        ? UnpackedTiles.marked(packed)
-        : packed;
+    return unpacked.map(tiles -> tiles.marked(node, packed)).orElse(packed);
   }
 
   @Override

@@ -23,7 +23,8 @@ import java.util.Optional;
  * its pair in the low halves of its bytes. Scales and zero points are {@link CompactPanels}'.
  *
  * <p>A rounded row has a record for each block: its signed inputs, their scale as f32, and their
- * negated total as i32. On both sides, zeros fill a block up to whole pairs.
+ * negated total as i32, or as f32 for a {@link FewRowsTile}. On both sides, zeros fill a block up
+ * to whole pairs.
  */
 record BlockLayout(Tiling tiling, BlockProduct product) {
   /** The depth of two steps. */

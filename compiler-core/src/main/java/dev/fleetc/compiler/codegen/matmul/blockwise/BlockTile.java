@@ -18,8 +18,8 @@ import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
 /**
- * The micro-kernel of {@link PackedTiles}. The registers hold one block's integer sums. The float
- * totals, which change once a block, lie in memory.
+ * The usual micro-kernel of {@link PackedTiles}. The registers hold one block's integer sums. The
+ * float totals, which change once a block, lie in memory.
  */
 final class BlockTile {
   /** The pairs of steps whose sums fit 16 bits: 16 products of at most 15 × 127. */
@@ -34,9 +34,6 @@ final class BlockTile {
   private final int vectors;
   private final int lanes;
   private final Value totals;
-
-  /** Where the target multiplies by lane, each row's inputs of the next few steps. */
-  private List<Value> registers = List.of();
 
   /** Starts a tile, whose totals lie row after row at that address. */
   BlockTile(Frame frame, BlockLayout layout, Panel panel, int rows, Value totals) {
@@ -97,7 +94,7 @@ final class BlockTile {
     for (int step = 0; step < 2 * count; step++) {
       addStep(
           sums,
-          inputs(inputs, step, 2 * count),
+          inputs(inputs, step),
           code.address(packed, Scalar.I8, (long) (step / 2) * pairBytes),
           step % 2 == 1);
     }
@@ -107,21 +104,9 @@ final class BlockTile {
     }
   }
 
-  /** Gives a row's inputs of one part of a step, of so many from this address on. */
-  private BiFunction<Integer, Integer, Value> inputs(Value first, int step, int steps) {
+  /** Gives a row's inputs of one part of a step, which counts from this address. */
+  private BiFunction<Integer, Integer, Value> inputs(Value first, int step) {
     IntFunction<Value> start = row -> code.address(first, Scalar.I8, row * layout.rowBytes());
-    if (frame.vectors().multipliesByLane() && multiplyAdd.parts() == 1) {
-      int lane = step % lanes;
-      if (lane == 0) {
-        Shape register = Scalar.I32.lanes(Math.min(lanes, steps - step));
-        registers =
-            IntStream.range(0, rows)
-                .mapToObj(row -> code.address(start.apply(row), Scalar.I32, step))
-                .map(address -> code.load(register, address))
-                .toList();
-      }
-      return (row, part) -> code.shuffle(registers.get(row), lanes, i -> lane);
-    }
     int inLane = 4 / multiplyAdd.parts();
     return (row, part) ->
         spread(
@@ -152,10 +137,8 @@ final class BlockTile {
       return code.op("add", sums, multiplyAdd.pairs(code, weights, input));
     }
     if (multiplyAdd.parts() == 1) {
-      // The inputs are signed, so the weights take the unsigned side where there is one.
-      return multiplyAdd.inputOffset() == 0
-          ? multiplyAdd.accumulate(code, sums, weights, input)
-          : multiplyAdd.accumulateShifted(code, sums, input, weights);
+      // The inputs are signed, so the weights take the unsigned side.
+      return multiplyAdd.accumulate(code, sums, weights, input);
     }
     Value wide = code.cast("zext", code.reinterpret(weights, Scalar.I8), Scalar.I16);
     int count = input.lanes();
@@ -166,11 +149,6 @@ final class BlockTile {
   /** One step's weights, as a byte each. */
   private Value nibbles(Value address, boolean high) {
     Value both = code.load(Scalar.I32.lanes(lanes), address);
-    if (high && multiplyAdd.multipliesSignedBytes()) {
-      // These targets shift single bytes, which leaves nothing to mask.
-      Value bytes = code.reinterpret(both, Scalar.I8);
-      return code.reinterpret(code.op("lshr", bytes, Value.integer(Scalar.I8, 4)), Scalar.I32);
-    }
     Value low = high ? code.op("lshr", both, Value.integer(Scalar.I32, 4)) : both;
     return code.op("and", low, Value.integer(Scalar.I32, 0x0F0F0F0F));
   }

@@ -10,12 +10,13 @@ import dev.fleetc.compiler.ir.size.Dim;
 /**
  * Tiles that read the weights as they are stored, and each unpack them in their registers.
  *
- * <p>Scratch memory holds a tile's totals, and then the rows as {@link BlockLayout}'s records.
+ * <p>Scratch memory holds a tile's totals, any {@link FirstSums}, and then the rows as {@link
+ * BlockLayout}'s records.
  */
 record PackedTiles(BlockLayout layout) implements Tiles {
   @Override
   public long scratchBytes() {
-    return totalsBytes() + layout.rowsAtOnce() * layout.rowBytes();
+    return rowsOffset() + layout.rowsAtOnce() * layout.rowBytes();
   }
 
   @Override
@@ -29,7 +30,10 @@ record PackedTiles(BlockLayout layout) implements Tiles {
                 floats,
                 (integers, k) -> code.store(integers, code.address(record, layout.input(), k)));
     code.store(summary.step(), code.address(record, Scalar.I8, layout.scaleOffset()));
-    code.store(summary.negatedTotal(), code.address(record, Scalar.I8, layout.totalOffset()));
+    Value total = summary.negatedTotal();
+    code.store(
+        FewRowsTile.suits(layout) ? code.cast("sitofp", total, Scalar.F32) : total,
+        code.address(record, Scalar.I8, layout.totalOffset()));
   }
 
   @Override
@@ -38,14 +42,25 @@ record PackedTiles(BlockLayout layout) implements Tiles {
         frame,
         layout.tiling().heights(),
         (row, height) -> {
-          new BlockTile(frame, layout, panel, height, scratch)
-              .multiply(row(frame, scratch, row.minus(panel.block().from())));
+          Value rounded = row(frame, scratch, row.minus(panel.block().from()));
+          if (FewRowsTile.suits(layout)) {
+            Code code = frame.code();
+            FirstSums first =
+                FirstSums.filled(code, code.address(scratch, Scalar.I8, totalsBytes()));
+            new FewRowsTile(frame, layout, panel, height, first).multiply(rounded, scratch);
+          } else {
+            new BlockTile(frame, layout, panel, height, scratch).multiply(rounded);
+          }
           results.accept(panel, row, Dim.of(height), scratch);
         });
   }
 
   private Value row(Frame frame, Value scratch, Dim row) {
-    return frame.address(scratch, Scalar.I8, row.times(layout.rowBytes()).plus(totalsBytes()));
+    return frame.address(scratch, Scalar.I8, row.times(layout.rowBytes()).plus(rowsOffset()));
+  }
+
+  private long rowsOffset() {
+    return totalsBytes() + (FewRowsTile.suits(layout) ? FirstSums.BYTES : 0);
   }
 
   private long totalsBytes() {

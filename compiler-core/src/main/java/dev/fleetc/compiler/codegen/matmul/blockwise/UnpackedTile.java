@@ -6,7 +6,9 @@ import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.target.MultiplyAdd;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.BiFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -20,21 +22,22 @@ final class UnpackedTile {
   /** Up to this many, a block's pairs of steps are written out. */
   private static final int UNROLLED_PAIRS = 16;
 
+  /** The pairs of steps that are read from one base. */
+  private static final int NEAR_PAIRS = 12;
+
+  /** Where both sides have a pair of steps or, after a block's last, their scales. */
+  private record Place(Value inputs, Value weights) {}
+
   private final Frame frame;
   private final Code code;
   private final UnpackedTiles tiles;
   private final MultiplyAdd multiplyAdd;
   private final int rowPairs;
   private final int vectors;
-  private final Value firstSums;
+  private final FirstSums firstSums;
 
-  /**
-   * Starts a tile of an even number of rows.
-   *
-   * @param firstSums where each sum finds {@link BlockRounding#WHOLE}. Loading it takes no vector
-   *     pipe, and an integer that is added to its bits becomes a float by one subtraction.
-   */
-  UnpackedTile(Frame frame, UnpackedTiles tiles, int rows, int vectors, Value firstSums) {
+  /** Starts a tile of an even number of rows. */
+  UnpackedTile(Frame frame, UnpackedTiles tiles, int rows, int vectors, FirstSums firstSums) {
     this.frame = frame;
     this.code = frame.code();
     this.tiles = tiles;
@@ -58,12 +61,10 @@ final class UnpackedTile {
           Value inputs = frame.address(rows, Scalar.I8, block.times(tiles.rowsBlockBytes()));
           Value weights =
               frame.address(strip, Scalar.I8, block.times(tiles.stripBlockBytes(vectors)));
-          List<Code.Variable> sums =
-              IntStream.range(0, count)
-                  .mapToObj(i -> code.variable(load(Scalar.I32, firstSums, Dim.of(i))))
-                  .toList();
-          frame.unroll(Dim.of(pairs), UNROLLED_PAIRS, pair -> add(sums, inputs, weights, pair));
-          scale(sums, totals, inputs, weights, Dim.of(pairs));
+          List<Code.Variable> sums = firstSums.start(count);
+          frame.unroll(
+              Dim.of(pairs), UNROLLED_PAIRS, pair -> add(sums, place(inputs, weights, pair)));
+          scale(sums, totals, place(inputs, weights, Dim.of(pairs)));
         });
     for (int pair = 0; pair < rowPairs; pair++) {
       for (int v = 0; v < vectors; v++) {
@@ -83,10 +84,10 @@ final class UnpackedTile {
   }
 
   /** Adds a pair of steps. */
-  private void add(List<Code.Variable> sums, Value inputs, Value weights, Dim steps) {
-    List<Value> rows = rows(Scalar.I32, inputs, steps);
+  private void add(List<Code.Variable> sums, Place steps) {
+    List<Value> rows = rows(Scalar.I32, steps);
     for (int v = 0; v < vectors; v++) {
-      List<Value> columns = columns(Scalar.I32, weights, steps, v);
+      List<Value> columns = columns(Scalar.I32, steps, v);
       for (int half : List.of(0, 1)) {
         for (int pair = 0; pair < rowPairs; pair++) {
           if (tiles.hasSquares()) {
@@ -109,26 +110,46 @@ final class UnpackedTile {
     }
   }
 
-  /** A sum is at most 256 × 127 × 128, so it leaves the exponent of its first value alone. */
-  private void scale(
-      List<Code.Variable> sums, List<Code.Variable> totals, Value inputs, Value weights, Dim end) {
-    Value whole = Value.real(Scalar.F32, BlockRounding.WHOLE);
-    List<Value> rows = rows(Scalar.F32, inputs, end);
+  private void scale(List<Code.Variable> sums, List<Code.Variable> totals, Place end) {
+    List<List<Value>> reals =
+        IntStream.range(0, vectors).mapToObj(v -> timesScales(sums, end, v)).toList();
+    List<Value> rows = rows(Scalar.F32, end);
     for (int v = 0; v < vectors; v++) {
-      List<Value> scales = columns(Scalar.F32, weights, end, v);
-      for (int pair = 0; pair < rowPairs; pair++) {
-        for (int half : List.of(0, 1)) {
-          int i = index(pair, v, half);
-          Value sum = code.op("fsub", code.reinterpret(code.get(sums.get(i)), Scalar.F32), whole);
-          Value real = code.op("fmul", sum, scales.get(tiles.hasSquares() ? half : 0));
-          Value step =
-              tiles.hasSquares()
-                  ? rows.get(pair)
-                  : code.shuffle(rows.get(pair), LANES, lane -> 2 * half);
-          code.set(totals.get(i), code.math("fmuladd", real, step, code.get(totals.get(i))));
-        }
+      for (int i = 0; i < 2 * rowPairs; i++) {
+        int half = i % 2;
+        Code.Variable total = totals.get(index(i / 2, v, half));
+        Value steps = rows.get(i / 2);
+        Value step = tiles.hasSquares() ? steps : code.shuffle(steps, LANES, lane -> 2 * half);
+        code.set(total, code.math("fmuladd", reals.get(v).get(i), step, code.get(total)));
       }
     }
+  }
+
+  /**
+   * One vector's sums times their columns' scales. A sum is at most 256 × 127 × 128, so it leaves
+   * the exponent of its first value alone. One fused multiply-add onto the column's offset then
+   * scales it and takes the first value off, with a single rounding.
+   */
+  private List<Value> timesScales(List<Code.Variable> sums, Place end, int vector) {
+    List<Value> scales = columns(Scalar.F32, end, vector);
+    List<Value> reals = new ArrayList<>();
+    for (int pair = 0; pair < rowPairs; pair++) {
+      // Squares keep the load pipes so busy that a third of them had better subtract.
+      boolean subtracts = tiles.hasSquares() && pair == 0;
+      List<Value> offsets = columns(Scalar.F32, end, vectors + vector);
+      // Else LLVM would load the offsets once, and copy them on the vector pipes.
+      code.fence(frame.vectors().registerClass(), subtracts ? scales : offsets);
+      for (int half : List.of(0, 1)) {
+        Value sum = code.get(sums.get(index(pair, vector, half)));
+        Value scale = scales.get(tiles.hasSquares() ? half : 0);
+        reals.add(
+            subtracts
+                ? code.op("fmul", firstSums.real(sum), scale)
+                : code.math("fma", code.reinterpret(sum, Scalar.F32), scale, offsets.get(half)));
+      }
+    }
+    code.fence(frame.vectors().registerClass(), reals);
+    return reals;
   }
 
   /** A half is one of the two rows or, in squares, one of the vector's two pairs of columns. */
@@ -136,18 +157,33 @@ final class UnpackedTile {
     return (vector * rowPairs + rowPair) * 2 + half;
   }
 
-  private List<Value> rows(Scalar scalar, Value inputs, Dim steps) {
-    Dim first = steps.times(UnpackedTiles.ROWS / 2);
-    return IntStream.range(0, rowPairs).mapToObj(i -> load(scalar, inputs, first.plus(i))).toList();
+  /** A load of two vectors reaches only 1 KiB from its base, so a long block has several. */
+  private Place place(Value inputs, Value weights, Dim pair) {
+    Dim base = pair.isConstant() ? pair.floorDiv(NEAR_PAIRS).times(NEAR_PAIRS) : Dim.ZERO;
+    BiFunction<Value, Long, Value> address =
+        (start, bytes) -> {
+          Value near = frame.address(start, Scalar.I8, base.times(bytes));
+          return frame.address(
+              tiles.layout().pairs() < NEAR_PAIRS ? near : code.opaque(near),
+              Scalar.I8,
+              pair.minus(base).times(bytes));
+        };
+    return new Place(
+        address.apply(inputs, (long) UnpackedTiles.PAIR_BYTES),
+        address.apply(weights, 2L * vectors * UnpackedTiles.VECTOR_BYTES));
   }
 
-  private List<Value> columns(Scalar scalar, Value weights, Dim steps, int vector) {
-    Dim first = steps.times(vectors).plus(vector).times(2);
-    return List.of(load(scalar, weights, first), load(scalar, weights, first.plus(1)));
+  private List<Value> rows(Scalar scalar, Place place) {
+    return IntStream.range(0, rowPairs).mapToObj(i -> load(scalar, place.inputs(), i)).toList();
   }
 
-  private Value load(Scalar scalar, Value base, Dim vector) {
-    return code.load(scalar.lanes(LANES), frame.address(base, scalar, vector.times(LANES)));
+  private List<Value> columns(Scalar scalar, Place place, int vector) {
+    return List.of(
+        load(scalar, place.weights(), 2 * vector), load(scalar, place.weights(), 2 * vector + 1));
+  }
+
+  private Value load(Scalar scalar, Value base, int vector) {
+    return code.load(scalar.lanes(LANES), code.address(base, scalar, (long) vector * LANES));
   }
 
   private void fence(List<Code.Variable> sums, int vector) {

@@ -8,12 +8,15 @@ import dev.fleetc.compiler.codegen.matmul.CompactPanels;
 import dev.fleetc.compiler.codegen.matmul.Panel;
 import dev.fleetc.compiler.codegen.matmul.Prefetcher;
 import dev.fleetc.compiler.codegen.matmul.Tiling;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.ir.tensor.Type;
 import dev.fleetc.compiler.ir.weights.CompactWeights;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.DoublePredicate;
+import java.util.function.LongUnaryOperator;
 import java.util.function.ObjIntConsumer;
 import java.util.stream.IntStream;
 
@@ -21,10 +24,11 @@ import java.util.stream.IntStream;
  * Tiles for many rows, on instructions that are signed on both sides. A <i>strip</i> of a panel is
  * unpacked once, to bytes less their zero points, and all the rows then pass it.
  *
- * <p>Scratch memory holds a tile's totals, the first values of its sums, the strip, and the rows. A
- * block of the strip has two vectors for each pair of steps and vector of columns, and then the
- * scales. A block of a tile's rows has eight bytes of each row for each pair of steps, and then
- * each row's scale twice. So a register holds two rows.
+ * <p>Scratch memory holds a tile's totals, the {@link FirstSums}, the strip, and the rows. A block
+ * of the strip has two vectors for each pair of steps and vector of columns, then the scales, and
+ * then their <i>offsets</i>: minus a sum's first value times the scale. A block of a tile's rows
+ * has eight bytes of each row for each pair of steps, and then each row's scale twice. So a
+ * register holds two rows.
  */
 record UnpackedTiles(BlockLayout layout) implements Tiles {
   /** With {@link #VECTORS}, as many as leave both the sums and the totals in 32 registers. */
@@ -38,9 +42,13 @@ record UnpackedTiles(BlockLayout layout) implements Tiles {
 
   private static final int VECTORS = 2;
   private static final int TILE_BYTES = ROWS * VECTORS * VECTOR_BYTES;
+  private static final long STRIP_OFFSET = TILE_BYTES + FirstSums.BYTES;
 
   /** Any weight less this zero point, or a smaller one, fits a signed byte. */
   private static final int GREATEST_ZERO_POINT = 128;
+
+  /** Its offset is still finite. */
+  private static final double GREATEST_SCALE = 0x1p100;
 
   /** Empty if the target lacks the instructions, or the product never has a whole tile of rows. */
   static Optional<UnpackedTiles> of(BlockLayout packed) {
@@ -54,24 +62,46 @@ record UnpackedTiles(BlockLayout layout) implements Tiles {
         : Optional.empty();
   }
 
-  /** Appends to the packed zero points a byte that is 1 if these tiles can take them all. */
-  static Tensor marked(Tensor zeroPoints) {
-    int count = zeroPoints.count();
-    boolean fit =
-        IntStream.range(0, count).allMatch(i -> zeroPoints.getDouble(i) <= GREATEST_ZERO_POINT);
-    return Tensor.ofBits(
-        Type.of(zeroPoints.dtype(), count + 1L), i -> i < count ? zeroPoints.bits(i) : fit ? 1 : 0);
+  /**
+   * Appends to packed zero points or scales an element that is 1 if these tiles can take them all.
+   * Such scales are rounded to 22 bits, which makes their offsets exact.
+   */
+  Tensor marked(Node parameter, Tensor packed) {
+    CompactWeights.Blocks blocks = layout.product().blocks();
+    if (parameter.equals(blocks.zeroPoints())) {
+      return marked(packed, point -> point <= GREATEST_ZERO_POINT, bits -> bits);
+    }
+    return parameter.equals(blocks.scales())
+        ? marked(packed, UnpackedTiles::hasOffset, bits -> (bits + 2) & ~3L)
+        : packed;
   }
 
-  /** The conditions for a call to take these tiles: enough rows, and the mark. */
+  private static Tensor marked(Tensor packed, DoublePredicate fits, LongUnaryOperator ifAllFit) {
+    int count = packed.count();
+    boolean fit = IntStream.range(0, count).mapToDouble(packed::getDouble).allMatch(fits);
+    long mark = Tensor.ofLongs(Type.of(packed.dtype(), 1), i -> fit ? 1 : 0).bits(0);
+    return Tensor.ofBits(
+        Type.of(packed.dtype(), count + 1L),
+        i -> i == count ? mark : fit ? ifAllFit.applyAsLong(packed.bits(i)) : packed.bits(i));
+  }
+
+  private static boolean hasOffset(double scale) {
+    return scale == 0 || (Math.abs(scale) >= Float.MIN_NORMAL && Math.abs(scale) <= GREATEST_SCALE);
+  }
+
+  /** The conditions for a call to take these tiles: enough rows, and both marks. */
   List<Dim> conditions(Frame frame) {
-    Code code = frame.code();
-    Value zeroPoints = frame.tensor(layout.product().blocks().zeroPoints());
-    Value mark =
-        code.read(Scalar.I8.lanes(1), code.address(zeroPoints, Scalar.I8, layout.allBlocks()));
+    CompactWeights.Blocks blocks = layout.product().blocks();
     return List.of(
         layout.tiling().allRows().plus(-ROWS),
-        frame.bind(code.cast("zext", mark, Scalar.I64)).plus(-1));
+        mark(frame, blocks.zeroPoints(), Scalar.I8).plus(-1),
+        mark(frame, blocks.scales(), Scalar.I32).plus(-1));
+  }
+
+  private Dim mark(Frame frame, Node parameter, Scalar bits) {
+    Code code = frame.code();
+    Value address = code.address(frame.tensor(parameter), bits, layout.allBlocks());
+    return frame.bind(code.cast("zext", code.read(bits.lanes(1), address), Scalar.I64));
   }
 
   @Override
@@ -100,10 +130,7 @@ record UnpackedTiles(BlockLayout layout) implements Tiles {
   @Override
   public void multiply(Frame frame, Value scratch, Panel panel, Results results) {
     Code code = frame.code();
-    Value firstSums = code.address(scratch, Scalar.I8, TILE_BYTES);
-    code.store(
-        code.splat(Value.real(Scalar.F32, BlockRounding.WHOLE), TILE_BYTES / Float.BYTES),
-        firstSums);
+    FirstSums firstSums = FirstSums.filled(code, code.address(scratch, Scalar.I8, TILE_BYTES));
     frame.vectorLoop(
         panel.columns(),
         VECTORS * LANES,
@@ -112,7 +139,7 @@ record UnpackedTiles(BlockLayout layout) implements Tiles {
           Dim first = panel.firstColumn().plus(column);
           Panel strip =
               new Panel(panel.batch(), panel.block(), first, Dim.of(lanes.count()), vectors);
-          Value weights = code.address(scratch, Scalar.I8, 2L * TILE_BYTES);
+          Value weights = code.address(scratch, Scalar.I8, STRIP_OFFSET);
           frame.loop(
               Dim.of(layout.blocks()),
               block ->
@@ -152,7 +179,7 @@ record UnpackedTiles(BlockLayout layout) implements Tiles {
   }
 
   long stripBlockBytes(int vectors) {
-    return (layout.pairs() + 1L) * 2 * vectors * VECTOR_BYTES;
+    return (layout.pairs() + 2L) * 2 * vectors * VECTOR_BYTES;
   }
 
   /** Unpacks one block of so many vectors of a panel, from this column of it on. */
@@ -189,9 +216,12 @@ record UnpackedTiles(BlockLayout layout) implements Tiles {
           code.read(
               Scalar.F32.lanes(LANES),
               frame.address(frame.tensor(blocks.scales()), Scalar.F32, at));
+      Value laidOut =
+          code.shuffle(scales, 2 * LANES, i -> hasSquares() ? i / LANES * 2 + i % 2 : i % LANES);
+      code.store(laidOut, code.address(first, Scalar.I8, layout.pairs() * pairBytes));
       code.store(
-          code.shuffle(scales, 2 * LANES, i -> hasSquares() ? i / LANES * 2 + i % 2 : i % LANES),
-          code.address(first, Scalar.I8, layout.pairs() * pairBytes));
+          code.op("fmul", laidOut, Value.real(Scalar.F32, -BlockRounding.WHOLE)),
+          code.address(first, Scalar.I8, (layout.pairs() + 1) * pairBytes));
     }
   }
 
@@ -217,6 +247,6 @@ record UnpackedTiles(BlockLayout layout) implements Tiles {
   }
 
   private long rowsOffset() {
-    return BlockLoops.aligned(2L * TILE_BYTES + layout.blocks() * stripBlockBytes(VECTORS));
+    return BlockLoops.aligned(STRIP_OFFSET + layout.blocks() * stripBlockBytes(VECTORS));
   }
 }
