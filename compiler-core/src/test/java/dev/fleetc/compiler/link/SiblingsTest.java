@@ -24,6 +24,7 @@ import dev.fleetc.compiler.ir.tensor.Type;
 import dev.fleetc.compiler.ir.weights.BlockProduct;
 import dev.fleetc.compiler.ir.weights.CompactWeights;
 import dev.fleetc.compiler.pass.Lifter;
+import dev.fleetc.compiler.target.Target;
 import dev.fleetc.compiler.target.Targets;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -34,6 +35,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.Set;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -65,20 +67,31 @@ class SiblingsTest {
     try (NativeModel library =
         TestLibraries.open(TestLibraries.backend(Targets.host()), lifted, folder)) {
       for (int rows : new int[] {0, 1, 17, 601}) {
-        List<Tensor> inputs =
-            List.of(
-                Tensor.ofLongs(
-                    Type.of(F32, rows, DEPTH), i -> i % DEPTH == 0 ? 127 : random.nextInt(-9, 9)));
-        List<Tensor> expected = Interpreter.run(graph, inputs);
-        for (int threads : new int[] {1, 2, 5}) {
-          List<Tensor> found = library.run(0, inputs, threads);
-          for (int i = 0; i < expected.size(); i++) {
-            assertThat(values(found.get(i))).isEqualTo(values(expected.get(i)));
-          }
-        }
+        List<Tensor> inputs = inputs(rows);
+        assertAgrees(library, graph, inputs);
         assertThat(library.profile(0, inputs, 2, Duration.ofMillis(1)).rows())
             .extracting(Profile.Row::runs)
             .isEqualTo(Collections.nCopies(rows == 0 ? 0 : 6, 1L));
+      }
+    }
+  }
+
+  /**
+   * From six rows on, Arm's tiles round the input into another layout, unless a zero point is too
+   * large for them. So the third sibling can use neither neighbour's rows.
+   */
+  @ParameterizedTest
+  @ValueSource(strings = {"arm64-dotprod", "arm64-i8mm"})
+  void siblingsShareRowsOnArmsTiles(String name, @TempDir Path folder) {
+    Target target = Targets.named(name).orElseThrow();
+    Graph graph =
+        b.build(Stream.of(8, 3, 200, 8).map(zeroPoint -> fourBits(x, 64, zeroPoint)).toList());
+    Model lifted = lift(graph);
+    assertThat(groupSizes(lifted, target)).containsExactly(4);
+
+    try (NativeModel library = TestLibraries.open(TestLibraries.backend(target), lifted, folder)) {
+      for (int rows : new int[] {1, 5, 17, 301}) {
+        assertAgrees(library, graph, inputs(rows));
       }
     }
   }
@@ -110,16 +123,36 @@ class SiblingsTest {
     assertThat(groupSizes(lift(graph))).containsExactly(2);
   }
 
+  private List<Tensor> inputs(int rows) {
+    return List.of(
+        Tensor.ofLongs(
+            Type.of(F32, rows, DEPTH), i -> i % DEPTH == 0 ? 127 : random.nextInt(-9, 9)));
+  }
+
+  private static void assertAgrees(NativeModel library, Graph graph, List<Tensor> inputs) {
+    List<Tensor> expected = Interpreter.run(graph, inputs);
+    for (int threads : new int[] {1, 2, 5}) {
+      List<Tensor> found = library.run(0, inputs, threads);
+      for (int i = 0; i < expected.size(); i++) {
+        assertThat(values(found.get(i))).isEqualTo(values(expected.get(i)));
+      }
+    }
+  }
+
   private Node product(Node input, int columns, boolean fourBits) {
-    Tensor nibbles =
-        Tensor.ofLongs(Type.of(U8, input.dim(1).value(), columns), i -> random.nextInt(16));
-    Tensor floats = Tensor.ofLongs(nibbles.type().withDType(F32), i -> nibbles.getLong(i) - 8);
-    Node plain = b.dot(input, b.constant(floats));
-    return fourBits
-        ? b.dot(
-            BlockProduct.round(b, input, DEPTH),
-            CompactWeights.nibbles(b, plain, nibbles, DEPTH, i -> 1, i -> 8))
-        : plain;
+    return fourBits ? fourBits(input, columns, 8) : floats(input, columns);
+  }
+
+  private Node floats(Node input, int columns) {
+    Type type = Type.of(F32, input.dim(1).value(), columns);
+    return b.dot(input, b.constant(Tensor.ofLongs(type, i -> random.nextInt(-8, 8))));
+  }
+
+  private Node fourBits(Node input, int columns, int zeroPoint) {
+    Tensor nibbles = Tensor.ofLongs(Type.of(U8, DEPTH, columns), i -> random.nextInt(16));
+    return b.dot(
+        BlockProduct.round(b, input, DEPTH),
+        CompactWeights.nibbles(b, floats(input, columns), nibbles, DEPTH, i -> 1, i -> zeroPoint));
   }
 
   /** Without the signs of zeros. */
@@ -134,9 +167,13 @@ class SiblingsTest {
   }
 
   private static List<Integer> groupSizes(Model lifted) {
+    return groupSizes(lifted, Targets.host());
+  }
+
+  private static List<Integer> groupSizes(Model lifted, Target target) {
     Map<Function, Kernel> kernels = new HashMap<>();
     for (Node call : Lifter.calls(lifted)) {
-      kernels.computeIfAbsent(((Op.Call) call.op()).function(), f -> Kernels.of(f, Targets.host()));
+      kernels.computeIfAbsent(((Op.Call) call.op()).function(), f -> Kernels.of(f, target));
     }
     Linearization plan = new Linearization(lifted.main().graph(), kernels, Set.of());
     return Siblings.find(plan.actions, kernels).stream().map(s -> s.products().size()).toList();
