@@ -142,13 +142,13 @@ final class DepthwiseLoops {
         Dim.of(layout.channels()),
         sums.lanes(),
         (channel, lanes) -> {
+          // A sum of -0 and a product is that product, so a tall tile starts without zeroing.
+          Value zero = height == 1 ? Value.zero(sums) : code.op("fneg", Value.zero(sums));
           for (int y = 0; y < height; y++) {
             prefetch(below(line, height - 1 + y), x, channel, pixels);
           }
           List<Code.Variable> totals =
-              Stream.generate(() -> code.variable(Value.zero(sums)))
-                  .limit((long) height * pixels)
-                  .toList();
+              Stream.generate(() -> code.variable(zero)).limit((long) height * pixels).toList();
           Tile tile =
               new Tile(
                   Indices.join(line, List.of(x)),
@@ -163,6 +163,11 @@ final class DepthwiseLoops {
               inputLine(tile, Dim.of(y));
             }
           }
+          // Else LLVM would keep a pointer for each pixel of a tall tile's first line.
+          Dim stored =
+              height == 1
+                  ? channel
+                  : frame.bind(code.opaque(frame.value(channel)), layout.channels());
           epilogue.store(
               frame,
               totals.stream().map(code::get).toList(),
@@ -170,7 +175,7 @@ final class DepthwiseLoops {
                   .mapToObj(
                       i ->
                           Indices.join(
-                              below(line, i / pixels), List.of(x.plus(i % pixels), channel)))
+                              below(line, i / pixels), List.of(x.plus(i % pixels), stored)))
                   .map(index -> place(resultAxes, index, lanes))
                   .toList());
         });
