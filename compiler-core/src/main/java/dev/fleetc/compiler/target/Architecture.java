@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import dev.fleetc.compiler.codegen.loop.Workaround;
 import java.nio.ByteOrder;
+import java.util.Optional;
 import java.util.Set;
 
 /**
@@ -13,7 +14,7 @@ import java.util.Set;
  * @param name the first part of LLVM's triple
  * @param javaName Java's os.arch, or empty where fleetc itself does not run
  * @param oldest the processor that must be able to run {@code supported} and {@code plan}
- * @param saturatingPacks whether it has the instructions of {@link SaturatingPacks}
+ * @param packs how it quantizes several vectors at once, if it can
  */
 public record Architecture(
     String name,
@@ -21,7 +22,7 @@ public record Architecture(
     Cpu oldest,
     ByteOrder byteOrder,
     int pointerBytes,
-    boolean saturatingPacks,
+    Optional<Packs> packs,
     Set<Workaround> workarounds,
     Hardening hardening) {
 
@@ -35,7 +36,7 @@ public record Architecture(
           /* oldest= */ new Cpu("x86-64", ""),
           LITTLE_ENDIAN,
           /* pointerBytes= */ 8,
-          /* saturatingPacks= */ true,
+          Optional.of(Packs.SATURATING),
           Set.of(),
           Hardening.X86);
   static final Architecture X86 =
@@ -45,7 +46,7 @@ public record Architecture(
           /* oldest= */ new Cpu("i686", ""),
           LITTLE_ENDIAN,
           /* pointerBytes= */ 4,
-          /* saturatingPacks= */ true,
+          Optional.of(Packs.SATURATING),
           Set.of(Workaround.ROUND_BY_ARITHMETIC),
           Hardening.X86);
   static final Architecture ARM =
@@ -55,7 +56,7 @@ public record Architecture(
           /* oldest= */ new Cpu("generic", "+fix-cortex-a53-835769"),
           LITTLE_ENDIAN,
           /* pointerBytes= */ 8,
-          /* saturatingPacks= */ false,
+          Optional.of(Packs.UNZIPPING),
           Set.of(),
           Hardening.ARM);
   static final Architecture POWER =
@@ -65,7 +66,7 @@ public record Architecture(
           /* oldest= */ new Cpu("pwr8", ""),
           LITTLE_ENDIAN,
           /* pointerBytes= */ 8,
-          /* saturatingPacks= */ false,
+          /* packs= */ Optional.empty(),
           Set.of(Workaround.ROUND_BY_ARITHMETIC),
           Hardening.NONE);
   static final Architecture Z =
@@ -75,7 +76,7 @@ public record Architecture(
           /* oldest= */ new Cpu("z10", ""),
           BIG_ENDIAN,
           /* pointerBytes= */ 8,
-          /* saturatingPacks= */ false,
+          /* packs= */ Optional.empty(),
           Set.of(Workaround.ROUND_BY_ARITHMETIC),
           Hardening.NONE);
   static final Architecture RISCV =
@@ -85,7 +86,7 @@ public record Architecture(
           /* oldest= */ new Cpu("generic-rv64", "+m,+a,+f,+d,+c"),
           LITTLE_ENDIAN,
           /* pointerBytes= */ 8,
-          /* saturatingPacks= */ false,
+          /* packs= */ Optional.empty(),
           Set.of(Workaround.TRUNCATE_BY_LANE),
           Hardening.NONE);
   static final Architecture LOONG =
@@ -95,7 +96,7 @@ public record Architecture(
           /* oldest= */ new Cpu("loongarch64", "+d,-lsx"),
           LITTLE_ENDIAN,
           /* pointerBytes= */ 8,
-          /* saturatingPacks= */ false,
+          /* packs= */ Optional.empty(),
           Set.of(Workaround.ROUND_BY_ARITHMETIC),
           Hardening.NONE);
 

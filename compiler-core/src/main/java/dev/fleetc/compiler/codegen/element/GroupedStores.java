@@ -8,12 +8,13 @@ import dev.fleetc.compiler.codegen.loop.Lanes;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.size.Dim;
+import dev.fleetc.compiler.target.Packs;
 import dev.fleetc.compiler.target.SaturatingPacks;
 import java.util.List;
 
 /**
  * Stores an element at several places of the result. Where it ends in a quantization to bytes and
- * the target has {@link SaturatingPacks}, four vectors take that step together.
+ * the target has {@link Packs}, four vectors take that step together.
  *
  * @param offset the element's place in the result
  */
@@ -21,7 +22,7 @@ public record GroupedStores(Frame frame, Element element, Dim offset) {
   /** How many vectors are best stored at once. */
   public int vectors() {
     boolean packs =
-        frame.hasSaturatingPacks()
+        frame.packs().isPresent()
             && element.form().equals(new Element.Apply(ScalarFn.QUANTIZE))
             && element.dtype().bits() == Byte.SIZE
             && element.operand(2).symbols().isEmpty();
@@ -40,8 +41,9 @@ public record GroupedStores(Frame frame, Element element, Dim offset) {
   private void pack(List<Scope> scopes) {
     Code code = frame.code();
     int width = frame.vectors().lanes();
+    Packs packs = frame.packs().orElseThrow();
     Value bytes =
-        SaturatingPacks.quantize(
+        packs.quantize(
             code,
             scopes.stream().map(this::scaled).toList(),
             new ElementEmitter(frame).value(element.operand(2), scopes.get(0)),
@@ -54,8 +56,7 @@ public record GroupedStores(Frame frame, Element element, Dim offset) {
       }
       Scope scope = scopes.get(first);
       Lanes lanes = run == 1 ? scope.lanes() : Lanes.all(run * width);
-      int skipped = first * width;
-      Value part = code.shuffle(bytes, lanes.count(), lane -> skipped + lane);
+      Value part = packs.part(code, bytes, first * width, lanes.count());
       new Memory(frame).write(part, frame.output(), scope.resolve(offset), lanes);
       first += run;
     }

@@ -10,10 +10,12 @@ import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.size.Atom;
 import dev.fleetc.compiler.ir.size.Dim;
+import dev.fleetc.compiler.target.Packs;
 import dev.fleetc.compiler.target.Target;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
@@ -35,7 +37,7 @@ public final class Frame {
 
   private final Code code;
   private final Target.Vectors vectors;
-  private final boolean saturatingPacks;
+  private final Optional<Packs> packs;
   private final Map<Node, Value> tensors = new HashMap<>();
   private final Map<String, Value> symbols = new HashMap<>();
   private final List<Node> gathers;
@@ -50,7 +52,7 @@ public final class Frame {
   public Frame(Function function, Target target) {
     code = new Code(target.architecture().workarounds());
     vectors = target.vectors();
-    saturatingPacks = target.architecture().saturatingPacks();
+    packs = target.architecture().packs();
     gathers = function.gathers();
     table = code.parameter(Scalar.POINTER);
     sizes = code.parameter(Scalar.POINTER);
@@ -82,8 +84,8 @@ public final class Frame {
     return vectors;
   }
 
-  public boolean hasSaturatingPacks() {
-    return saturatingPacks;
+  public Optional<Packs> packs() {
+    return packs;
   }
 
   public Value tensor(Node parameter) {
