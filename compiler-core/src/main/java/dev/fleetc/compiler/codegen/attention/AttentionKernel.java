@@ -25,6 +25,11 @@ public record AttentionKernel(Function function, Target target, Attention attent
 
   private static final int COPY_COST = 2;
 
+  /** Whether rounded operands are multiplied as integers there. Else they are as floats. */
+  public static boolean sumsIntegers(Target target) {
+    return IntegerProducts.pay(target.vectors());
+  }
+
   @Override
   public String llvm(String symbol) {
     Frame frame = new Frame(function, target);

@@ -1,6 +1,7 @@
 package dev.fleetc.build.compile;
 
 import dev.fleetc.build.CompiledFunctions;
+import dev.fleetc.compiler.codegen.attention.AttentionKernel;
 import dev.fleetc.compiler.codegen.kernel.Kernel;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Model;
@@ -91,6 +92,28 @@ public final class Calls {
             .mapToDouble(FunctionCall::multiplyAdds)
             .sum();
     return all == 0 ? 0 : part / all;
+  }
+
+  /**
+   * The share of the multiply-adds that the target runs in integers. The gate knows no target, and
+   * counts a rounded attention even where its products are floats.
+   */
+  public static double integerShare(Report report, Target target) {
+    if (AttentionKernel.sumsIntegers(target)) {
+      return report.integerMacFraction();
+    }
+    // An attention has no quantized weights, and so no scales.
+    Predicate<Report.Row> isLayer = row -> row.greatestWeightScale() > 0;
+    Predicate<Report.Row> isInteger = row -> Method.named(row.method()).isInteger();
+    if (work(report, isInteger.and(isLayer.negate())) == 0) {
+      return report.integerMacFraction();
+    }
+    double integers = work(report, isLayer.and(isInteger));
+    return integers == 0 ? 0 : report.quantizedMacFraction() * (integers / work(report, isLayer));
+  }
+
+  private static double work(Report report, Predicate<Report.Row> counts) {
+    return report.layers().stream().filter(counts).mapToDouble(Report.Row::multiplyAdds).sum();
   }
 
   private static Method method(Node contraction) {

@@ -222,7 +222,7 @@ public final class Linker {
                 .map(Report::quantizedMacFraction)
                 .orElseGet(() -> Calls.share(calls, method -> true)),
             report
-                .map(Report::integerMacFraction)
+                .map(gated -> Calls.integerShare(gated, target))
                 .orElseGet(() -> Calls.share(calls, Method::isInteger)))
         .verification(verification + references())
         .accuracy(verdict.map(Verdict::accuracy).orElse(null))
