@@ -26,7 +26,6 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.tensor.DType;
-import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.target.Target;
 import java.util.ArrayList;
 import java.util.List;
@@ -186,11 +185,6 @@ public record SoftmaxKernel(Function function, Target target, Node softmax) impl
   @Override
   public Dim work() {
     return softmax.type().count().times(COST).floorDiv(target.vectors().lanes());
-  }
-
-  @Override
-  public Tensor pack(int parameter, Tensor weight) {
-    return weight;
   }
 
   @Override

@@ -78,11 +78,6 @@ public final class GroupedKernel implements Kernel {
   }
 
   @Override
-  public Dim scratchBytes() {
-    return Dim.ZERO;
-  }
-
-  @Override
   public Dim work() {
     return shape.node().multiplyAdds().floorDiv(width);
   }

@@ -14,7 +14,6 @@ import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.size.Dim;
-import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.target.Target;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -138,21 +137,11 @@ public final class LoopKernel implements Kernel {
   }
 
   @Override
-  public Dim scratchBytes() {
-    return Dim.ZERO;
-  }
-
-  @Override
   public Dim work() {
     return plans.stream()
         .map(LoopPlan::work)
         .reduce(Dim.ZERO, Dim::plus)
         .floorDiv(target.vectors().lanes());
-  }
-
-  @Override
-  public Tensor pack(int parameter, Tensor weight) {
-    return weight;
   }
 
   @Override

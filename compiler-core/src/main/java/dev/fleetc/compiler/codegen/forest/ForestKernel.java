@@ -15,7 +15,6 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.forest.ForestLayout;
 import dev.fleetc.compiler.ir.size.Dim;
-import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.target.Target;
 import java.util.List;
 import java.util.function.BiConsumer;
@@ -106,11 +105,6 @@ public final class ForestKernel implements Kernel {
             .floorDiv(WORDS_FOR_EACH_INSTRUCTION)
             .min(Dim.of(MAX_INSTRUCTIONS_FOR_EACH_ROW));
     return x.dim(0).times(walking.plus(slots));
-  }
-
-  @Override
-  public Tensor pack(int parameter, Tensor weight) {
-    return weight;
   }
 
   @Override

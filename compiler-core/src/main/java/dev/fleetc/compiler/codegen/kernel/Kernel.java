@@ -34,7 +34,9 @@ public interface Kernel {
   String llvm(String symbol);
 
   /** The scratch memory of one task, over the function's symbols. */
-  Dim scratchBytes();
+  default Dim scratchBytes() {
+    return Dim.ZERO;
+  }
 
   /** About how many vector instructions a call takes, over the function's symbols. */
   Dim work();
@@ -43,7 +45,9 @@ public interface Kernel {
    * A weight as the code reads it. The result's elements go into the library in order, each in the
    * target's byte order.
    */
-  Tensor pack(int parameter, Tensor weight);
+  default Tensor pack(int parameter, Tensor weight) {
+    return weight;
+  }
 
   /** A word for reports, such as "tiled", "depthwise" or "loops". */
   String path();

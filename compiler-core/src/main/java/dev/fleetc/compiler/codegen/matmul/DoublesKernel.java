@@ -17,7 +17,6 @@ import dev.fleetc.compiler.codegen.math.Arithmetic;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.tensor.DType;
-import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.target.Target;
 import java.util.List;
 import java.util.Optional;
@@ -87,11 +86,6 @@ public final class DoublesKernel implements Kernel {
   @Override
   public Dim work() {
     return shape.node().multiplyAdds().floorDiv(lanes);
-  }
-
-  @Override
-  public Tensor pack(int parameter, Tensor weight) {
-    return weight;
   }
 
   @Override

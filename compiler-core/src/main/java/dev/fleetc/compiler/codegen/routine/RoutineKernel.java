@@ -10,7 +10,6 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.routine.RoutineKind;
 import dev.fleetc.compiler.ir.size.Dim;
-import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.target.Target;
 
 /** Calls a routine on the task's share of its first operand. All operands are parameters. */
@@ -55,18 +54,8 @@ public final class RoutineKernel implements Kernel {
   }
 
   @Override
-  public Dim scratchBytes() {
-    return Dim.ZERO;
-  }
-
-  @Override
   public Dim work() {
     return result.type().count().times(kind == RoutineKind.DIGITS ? 3 : 40);
-  }
-
-  @Override
-  public Tensor pack(int parameter, Tensor weight) {
-    return weight;
   }
 
   @Override

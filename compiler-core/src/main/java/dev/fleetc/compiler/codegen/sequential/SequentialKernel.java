@@ -49,11 +49,6 @@ abstract class SequentialKernel implements Kernel {
   }
 
   @Override
-  public Dim scratchBytes() {
-    return Dim.ZERO;
-  }
-
-  @Override
   public final Tensor pack(int parameter, Tensor weight) {
     return weight;
   }

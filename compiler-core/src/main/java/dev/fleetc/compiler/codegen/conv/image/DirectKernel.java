@@ -35,11 +35,6 @@ public record DirectKernel(Function function, Target target, Contraction shape) 
   }
 
   @Override
-  public Dim scratchBytes() {
-    return Dim.ZERO;
-  }
-
-  @Override
   public Optional<Banding> banding() {
     return Banding.of(function, target);
   }

@@ -15,7 +15,6 @@ import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.tensor.DType;
-import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.target.Target;
 import java.util.List;
 import java.util.Optional;
@@ -66,11 +65,6 @@ public record PoolingKernel(Function function, Target target) implements Kernel 
   }
 
   @Override
-  public Dim scratchBytes() {
-    return Dim.ZERO;
-  }
-
-  @Override
   public Optional<Banding> banding() {
     return Banding.of(function, target);
   }
@@ -78,11 +72,6 @@ public record PoolingKernel(Function function, Target target) implements Kernel 
   @Override
   public Dim work() {
     return new LoopKernel(function, target).work();
-  }
-
-  @Override
-  public Tensor pack(int parameter, Tensor weight) {
-    return weight;
   }
 
   @Override
