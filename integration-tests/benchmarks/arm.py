@@ -25,11 +25,20 @@ ITERATIONS = 200
 OLDEST_LLVM = 20
 JUMP = re.compile(r"b(\.\w+)?|[ct]bn?z|ret")
 
-# Each core, and the targets that it runs.
-CORES = {
-    "neoverse-n1": ["arm64", "arm64-dotprod"],
-    "neoverse-v1": ["arm64", "arm64-dotprod", "arm64-i8mm"],
-}
+
+@dataclasses.dataclass
+class Core:
+    name: str
+    options: list[str]
+    targets: list[str]
+
+
+CORES = [
+    Core("Neoverse N1", ["-mcpu=neoverse-n1"], ["arm64", "arm64-dotprod"]),
+    # The model dispatches three operations a cycle, and Arm's guide to the core says four.
+    Core("N1, four wide", ["-mcpu=neoverse-n1", "-dispatch=4"], ["arm64", "arm64-dotprod"]),
+    Core("Neoverse V1", ["-mcpu=neoverse-v1"], ["arm64", "arm64-dotprod", "arm64-i8mm"]),
+]
 
 random = np.random.default_rng(1)
 
@@ -99,6 +108,17 @@ LAYERS = {
         numbers(np.float32, 1, 56, 56, 64),
         {"w": numbers(np.float32, 64, 1, 3, 3)},
     ),
+    "depthwise-bytes": Layer(
+        depthwise("QLinearConv", "t, s, z, w, s, o, r, z"),
+        numbers(np.uint8, 1, 56, 56, 64),
+        {
+            "w": numbers(np.int8, 64, 1, 3, 3),
+            "z": numbers(np.uint8),
+            "o": np.zeros((), np.int8),
+            "s": numbers(np.float32),
+            "r": numbers(np.float32),
+        },
+    ),
     "depthwise-int8": Layer(
         depthwise("ConvInteger", "t, w, z"),
         numbers(np.uint8, 1, 56, 56, 64),
@@ -132,10 +152,11 @@ TILES = [
     Tile("4-bit, blocks of 128", "4-bit-128", "arm64-dotprod", "sdot"),
     Tile("4-bit, blocks of 128", "4-bit-128", "arm64-i8mm", "smmla"),
     Tile("4-bit, five rows", "4-bit-32", "arm64-dotprod", "sdot", unpacks=True),
-    Tile("depthwise, float", "depthwise-float", "arm64", "fmla", left_out=START_AND_STORES),
+    Tile("depthwise, float", "depthwise-float", "arm64", "fm(la|ul)", left_out=START_AND_STORES),
     Tile("depthwise, int8", "depthwise-int8", "arm64-dotprod", "sdot", left_out=START_AND_STORES),
-    Tile("depthwise, float, whole", "depthwise-float", "arm64", "fmla"),
+    Tile("depthwise, float, whole", "depthwise-float", "arm64", "fm(la|ul)"),
     Tile("depthwise, int8, whole", "depthwise-int8", "arm64-dotprod", "sdot"),
+    Tile("depthwise, int8, requantized", "depthwise-bytes", "arm64-dotprod", "sdot"),
 ]
 
 
@@ -157,14 +178,14 @@ def multiplies(loop: list[str], instruction: str) -> list[str]:
     return [line for line in loop if re.fullmatch(instruction, line.split()[0])]
 
 
-def summary(lines: list[str], core: str) -> dict[str, float]:
-    options = ["-mtriple=aarch64", f"-mcpu={core}", f"-iterations={ITERATIONS}", "-json"]
+def summary(lines: list[str], core: Core) -> dict[str, float]:
+    options = ["-mtriple=aarch64", *core.options, f"-iterations={ITERATIONS}", "-json"]
     report = subprocess.check_output(["llvm-mca", *options], input="\n".join(lines), text=True)
     found: dict[str, float] = json.loads(report)["CodeRegions"][0]["SummaryView"]
     return found
 
 
-def share(loop: list[str], instruction: str, core: str) -> float:
+def share(loop: list[str], instruction: str, core: Core) -> float:
     """The cycles that the multiply-adds alone would take at best, of those that the loop takes."""
     least = summary(multiplies(loop, instruction), core)["BlockRThroughput"]
     return least * ITERATIONS / summary(loop, core)["TotalCycles"]
@@ -190,8 +211,8 @@ def estimate(tile: Tile, dump: Path, kept: Path) -> list[str]:
     stem = re.sub(r"\W+", "-", tile.name)
     (kept / f"{stem}.{tile.target}.s").write_text("\n".join(loop))
     shares = [
-        f"{share(loop, tile.instruction, core):.0%}" if tile.target in targets else ""
-        for core, targets in CORES.items()
+        f"{share(loop, tile.instruction, core):.0%}" if tile.target in core.targets else ""
+        for core in CORES
     ]
     name = multiplies(loop, tile.instruction)[-1].split()[0].removesuffix("2")
     return [tile.name, f"`{tile.target}`", f"`{name}`", *shares]
@@ -210,7 +231,7 @@ def main() -> None:
         fleetc("build", "--repository", models, "--output", output, *options)
         kept = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
         rows = [estimate(tile, dump, kept) for tile in TILES]
-    write_table("arm", ["tile", "target", "instruction", "Neoverse N1", "Neoverse V1"], rows)
+    write_table("arm", ["tile", "target", "instruction", *(core.name for core in CORES)], rows)
 
 
 if __name__ == "__main__":
