@@ -132,6 +132,33 @@ public enum MultiplyAdd {
     }
   },
 
+  /**
+   * x86's pmaddubsw with its sides exchanged, which cannot saturate. It takes the weights'
+   * magnitudes, times 127 - x where a weight is negative and x - 128 elsewhere. Both are one xor.
+   */
+  X86_MULTIPLY_MAGNITUDES(/* depth= */ 4, /* parts= */ 1) {
+    @Override
+    public Value accumulate(Code code, Value sums, Value input, Value weights) {
+      Value signed = bytes(code, weights);
+      Value sign = code.op("ashr", signed, Value.integer(Scalar.I8, 7));
+      Value magnitudes = code.op("sub", code.op("xor", signed, sign), sign);
+      Value flips = code.op("xor", sign, Value.integer(Scalar.I8, Byte.MIN_VALUE));
+      Value inputs = code.op("xor", bytes(code, input), flips);
+      return X86_MULTIPLY_BYTES.addPairs(
+          code, sums, X86_MULTIPLY_BYTES.pairs(code, magnitudes, inputs));
+    }
+
+    @Override
+    public int shortfall(byte weight) {
+      return (weight < 0 ? 127 : 128) * weight;
+    }
+
+    @Override
+    public boolean takesVectorsInTurn() {
+      return true;
+    }
+  },
+
   /** x86's vpdpbusd. */
   X86_VNNI(/* depth= */ 4, /* parts= */ 1) {
     @Override
@@ -305,6 +332,16 @@ public enum MultiplyAdd {
   /** A step's parts, grouped by the pass over the tile's rows that adds them. */
   public List<List<Integer>> passes() {
     return List.of(IntStream.range(0, parts).boxed().toList());
+  }
+
+  /** Whether a vector of weights takes so many registers that each needs a pass of its own. */
+  public boolean takesVectorsInTurn() {
+    return false;
+  }
+
+  /** By how much {@link #accumulate} falls short of each product with this weight. */
+  public int shortfall(byte weight) {
+    return inputOffset() * weight;
   }
 
   /** Returns the sums plus the products of one part of a step. */

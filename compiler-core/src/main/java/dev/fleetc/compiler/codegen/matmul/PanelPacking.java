@@ -24,20 +24,13 @@ public final class PanelPacking {
         tiling.multiplyAdd().saturates()
             ? kept(
                 SaturationCorrection.moveOut(
-                    tiling,
-                    onHeap(tiling, weights, order),
-                    order,
-                    () -> onHeap(tiling.forAnyWeights(), weights, order)))
+                    tiling, panels(tiling, weights, order, ByteBuffer::allocate).array(), order))
             : panels(tiling, weights, order, Buffers::allocate);
     return Tensor.wrap(Type.of(DType.U8, packed.limit()), packed);
   }
 
   private static ByteBuffer kept(byte[] bytes) {
     return Buffers.allocate(bytes.length).put(bytes).flip();
-  }
-
-  private static byte[] onHeap(Tiling tiling, Tensor weights, ByteOrder order) {
-    return panels(tiling, weights, order, ByteBuffer::allocate).array();
   }
 
   private static ByteBuffer panels(

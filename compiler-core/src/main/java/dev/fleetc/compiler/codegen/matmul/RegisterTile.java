@@ -94,10 +94,21 @@ public final class RegisterTile {
     }
   }
 
+  /** Adds the same integers to one vector of each row. */
+  void add(int vector, Value addend) {
+    for (int i = vector; i < sums.size(); i += vectors) {
+      code.set(sums.get(i), code.op("add", code.get(sums.get(i)), addend));
+    }
+  }
+
   /** Adds one step to one vector of each row. */
   void accumulate(List<Value> inputs, int vector, Value weights) {
+    accumulate(inputs, multiplyAdd.depth(), vector, weights);
+  }
+
+  private void accumulate(List<Value> inputs, int count, int vector, Value weights) {
     for (int row = 0; row < inputs.size(); row++) {
-      Value input = multiplyAdd.inputs(code, inputs.get(row), multiplyAdd.depth(), lanes).get(0);
+      Value input = multiplyAdd.inputs(code, inputs.get(row), count, lanes).get(0);
       code.set(
           sums.get(row * vectors + vector),
           multiplyAdd.accumulate(code, sum(row, vector), input, weights));
@@ -243,19 +254,25 @@ public final class RegisterTile {
   }
 
   private void step(List<Value> rows, Dim step, Dim stride, int count, Value weights) {
+    if (multiplyAdd.takesVectorsInTurn()) {
+      List<Value> inputs = rows.stream().map(row -> input(row, step.times(stride))).toList();
+      for (int v = 0; v < vectors; v++) {
+        accumulate(inputs, count, v, load(weights, step, v).get(0));
+      }
+      return;
+    }
     for (List<Integer> parts : multiplyAdd.passes()) {
       multiply(rows, step, stride, count, load(weights, step), parts);
     }
   }
 
   private List<List<Value>> load(Value weights, Dim step) {
-    List<List<Value>> loaded = new ArrayList<>();
-    for (int v = 0; v < vectors; v++) {
-      Dim offset = step.times(vectors).plus(v).times((long) lanes * multiplyAdd.depth());
-      loaded.add(
-          multiplyAdd.weights(code, frame.address(weights, multiplyAdd.operand(), offset), lanes));
-    }
-    return loaded;
+    return Builder.axes(vectors).stream().map(v -> load(weights, step, v)).toList();
+  }
+
+  private List<Value> load(Value weights, Dim step, int vector) {
+    Dim offset = step.times(vectors).plus(vector).times((long) lanes * multiplyAdd.depth());
+    return multiplyAdd.weights(code, frame.address(weights, multiplyAdd.operand(), offset), lanes);
   }
 
   private void multiply(

@@ -1,7 +1,6 @@
 package dev.fleetc.compiler.codegen.matmul;
 
 import com.google.common.primitives.Bytes;
-import com.google.common.primitives.Ints;
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.kernel.Frame;
 import dev.fleetc.compiler.codegen.loop.Code;
@@ -10,13 +9,13 @@ import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.target.BytePairs;
+import dev.fleetc.compiler.target.MultiplyAdd;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiFunction;
-import java.util.function.Supplier;
 
 /**
  * A sparse correction that makes x86's pmaddubsw exact. That instruction adds two neighbouring
@@ -27,9 +26,10 @@ import java.util.function.Supplier;
  * of each vector of columns. Then come the steps, each a vector of weights, a tap, and the position
  * of its inputs in the run.
  *
- * <p>Where the extra steps would cost more than the instruction saves, the table's first entry is
- * not 0, and the panels are those of {@link Tiling#forAnyWeights}. The code has both loops, so it
- * is the same for all weights.
+ * <p>Where the extra steps would cost more than the instruction saves, the panels stay whole, and
+ * all of the table's entries are -1. Only {@link SafeTiles} take the instruction then. The others
+ * are {@link Tiling#unsaturated}, and what each column's sum then lacks follows the table. The code
+ * has both loops, so it is the same for all weights.
  */
 final class SaturationCorrection {
 
@@ -51,10 +51,12 @@ final class SaturationCorrection {
   }
 
   /**
-   * Returns the panels with their saturating weights moved to extra steps, or the plain panels if
-   * there would be too many such steps.
+   * Returns the panels with their saturating weights moved to extra steps, or whole if there would
+   * be too many such steps.
    */
-  static byte[] moveOut(Tiling tiling, byte[] panels, ByteOrder order, Supplier<byte[]> plain) {
+  static byte[] moveOut(Tiling tiling, byte[] whole, ByteOrder order) {
+    byte[] panels = whole.clone();
+    MultiplyAdd unsaturated = tiling.unsaturated().multiplyAdd();
     int vectorBytes = tiling.unit().bytes();
     int steps = (int) tiling.steps().value();
     int packedSteps = (int) tiling.packedSteps().value();
@@ -64,11 +66,16 @@ final class SaturationCorrection {
     ByteBuffer starts = ByteBuffer.allocate(Integer.BYTES * (vectors + 1)).order(order).putInt(0);
     ByteArrayOutputStream extra = new ByteArrayOutputStream();
     ByteBuffer entry = ByteBuffer.allocate(entryBytes(tiling)).order(order);
+    ByteBuffer shortfalls = ByteBuffer.allocate(vectors * vectorBytes).order(order);
     for (int vector = 0; vector < vectors; vector++) {
+      int[] lacking = new int[tiling.lanes()];
       int inPanel = vector % inBatch % tiling.vectors();
       int width = Math.min(tiling.vectors(), inBatch - vector % inBatch + inPanel);
       for (int step = 0; step < packedSteps - 1; step++) {
         int at = ((vector - inPanel) * packedSteps + (1 + step) * width + inPanel) * vectorBytes;
+        for (int i = 0; i < vectorBytes; i++) {
+          lacking[i / STEP] += unsaturated.shortfall(whole[at + i]);
+        }
         // A partial step starts earlier, so that it reads nothing past its run.
         int k = Math.min(step % steps * STEP, lastStart);
         if (moveOut(panels, at, vectorBytes, entry.array(), step % steps * STEP - k)) {
@@ -81,11 +88,13 @@ final class SaturationCorrection {
         }
       }
       starts.putInt(extra.size() / entry.capacity());
+      Arrays.stream(lacking).forEach(shortfalls::putInt);
     }
-    boolean few = extra.size() / entry.capacity() <= (long) vectors * (packedSteps - 1) / 4;
-    return few
-        ? Bytes.concat(panels, starts.array(), extra.toByteArray())
-        : Bytes.concat(plain.get(), Ints.toByteArray(-1));
+    if (extra.size() / entry.capacity() <= (long) vectors * (packedSteps - 1) / 4) {
+      return Bytes.concat(panels, starts.array(), extra.toByteArray());
+    }
+    Arrays.fill(starts.array(), (byte) -1);
+    return Bytes.concat(whole, starts.array(), shortfalls.array());
   }
 
   /**
@@ -100,10 +109,9 @@ final class SaturationCorrection {
       RegisterTile tile,
       BiFunction<Dim, Dim, List<Value>> inputs) {
     Code code = frame.code();
-    Dim inBatch = tiling.shape().columns().ceilDiv(tiling.lanes());
     Value starts = starts(frame, tiling);
-    Value entries = frame.address(starts, Scalar.I32, tiling.batches().times(inBatch).plus(1));
-    Dim first = panel.batch().times(inBatch).plus(panel.firstColumn().floorDiv(tiling.lanes()));
+    Value entries = afterTable(frame, tiling);
+    Dim first = firstVector(tiling, panel);
     for (int v : Builder.axes(panel.vectors())) {
       frame.loop(
           new Frame.Range(
@@ -118,6 +126,25 @@ final class SaturationCorrection {
                 code.read(Scalar.I32.lanes(tiling.lanes()), entry));
           });
     }
+  }
+
+  /** Completes the sums of a tile that is {@link Tiling#unsaturated}. */
+  static void addShortfalls(Frame frame, Tiling tiling, Panel panel, RegisterTile tile) {
+    for (int v = 0; v < panel.vectors(); v++) {
+      Dim column = firstVector(tiling, panel).plus(v).times(tiling.lanes());
+      Value address = frame.address(afterTable(frame, tiling), Scalar.I32, column);
+      tile.add(v, frame.code().read(Scalar.I32.lanes(tiling.lanes()), address));
+    }
+  }
+
+  private static Dim firstVector(Tiling tiling, Panel panel) {
+    Dim inBatch = tiling.shape().columns().ceilDiv(tiling.lanes());
+    return panel.batch().times(inBatch).plus(panel.firstColumn().floorDiv(tiling.lanes()));
+  }
+
+  private static Value afterTable(Frame frame, Tiling tiling) {
+    Dim vectors = tiling.batches().times(tiling.shape().columns().ceilDiv(tiling.lanes()));
+    return frame.address(starts(frame, tiling), Scalar.I32, vectors.plus(1));
   }
 
   private static boolean moveOut(byte[] panels, int start, int count, byte[] entry, int shift) {

@@ -35,16 +35,16 @@ final class TiledLoops {
   private static final int UNROLLED_EPILOGUE = 480;
 
   /** Where the parts of a task's scratch memory start. The indirection table is at 0. */
-  record Scratch(Dim zeros, Dim partialSums, Dim panel, Dim end) {
+  record Scratch(Dim zeros, Dim marks, Dim partialSums, Dim panel, Dim end) {
     static Scratch of(Tiling tiling, InputRows inputs) {
       long panelStep = (long) tiling.vectors() * tiling.unit().bytes();
       Dim zeros = aligned(inputs.tableBytes(tiling.blockRows()));
-      Dim partialSums =
-          zeros.plus(tiling.shape().isPadded() ? aligned(tiling.run().times(4)) : Dim.ZERO);
+      Dim marks = zeros.plus(tiling.shape().isPadded() ? aligned(tiling.run().times(4)) : Dim.ZERO);
+      Dim partialSums = marks.plus(aligned(SafeTiles.bytes(tiling)));
       Dim panel = partialSums.plus(tiling.slabs() > 1 ? tiling.blockRows() * panelStep : 0);
       Dim packed =
           tiling.shape().hasConstantWeights() ? Dim.ZERO : tiling.packedSteps().times(panelStep);
-      return new Scratch(zeros, partialSums, panel, panel.plus(packed));
+      return new Scratch(zeros, marks, partialSums, panel, panel.plus(packed));
     }
 
     private static Dim aligned(Dim bytes) {
@@ -104,8 +104,19 @@ final class TiledLoops {
             range.rows(),
             (batch, block, panels) -> {
               inputs.fillTable(frame, batch, block, frame.scratch(), zeros);
+              if (tiling.multiplyAdd().saturates()) {
+                safeTiles(block)
+                    .mark(
+                        zeroPoint(),
+                        (row, tap) ->
+                            inputs.address(frame, batch, block, row, tap, frame.scratch()));
+              }
               Panel.forEach(frame, tiling, batch, block, panels, this::panel);
             });
+  }
+
+  private SafeTiles safeTiles(Frame.Range block) {
+    return new SafeTiles(frame, tiling, block, scratch(scratch.marks()));
   }
 
   private Value weights(Panel panel) {
@@ -269,7 +280,7 @@ final class TiledLoops {
     Consumer<RegisterTile> multiply = sums -> multiply(sums, panel, slab, row, height, prefetcher);
     if (tiling.multiplyAdd().saturates()) {
       code.branch(
-          SaturationCorrection.isUsed(frame, tiling),
+          safeTiles(panel.block()).holds(row),
           () -> {
             multiply.accept(tile);
             frame.when(
@@ -282,7 +293,10 @@ final class TiledLoops {
                         tile,
                         (tap, k) -> rowStarts(panel, row, height, tap, k)));
           },
-          () -> multiply.accept(tile.with(tiling.forAnyWeights())));
+          () -> {
+            multiply.accept(tile.with(tiling.unsaturated()));
+            frame.when(last, () -> SaturationCorrection.addShortfalls(frame, tiling, panel, tile));
+          });
     } else {
       multiply.accept(tile);
     }

@@ -134,9 +134,10 @@ public record Tiling(
     return unit.lanes();
   }
 
-  /** The same panels, laid out for instructions that need no {@link SaturationCorrection}. */
-  Tiling forAnyWeights() {
-    return new Tiling(shape, unit, multiplyAdd.forAnyWeights(), taps, run, splitK, vectors, rows);
+  /** The same panels, for the tiles that are not among the {@link SafeTiles}. */
+  Tiling unsaturated() {
+    MultiplyAdd exact = MultiplyAdd.X86_MULTIPLY_MAGNITUDES;
+    return new Tiling(shape, unit, exact, taps, run, splitK, vectors, rows);
   }
 
   /** The same panels, for tiles of another height. */
