@@ -352,7 +352,8 @@ final class Schedule {
               buffer,
               value ->
                   isWeight
-                      ? kernel.pack(index, value.reshape(node.operand(index).type()))
+                      ? kernel.pack(
+                          index, value.reshape(node.operand(index).type()), node.operands())
                       : value));
     }
 

@@ -1,7 +1,9 @@
 package dev.fleetc.compiler.codegen.kernel;
 
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.tensor.Tensor;
+import java.util.List;
 import java.util.Optional;
 
 /**
@@ -44,6 +46,11 @@ public interface Kernel {
    * target's byte order.
    */
   Tensor pack(int parameter, Tensor weight);
+
+  /** The same, for a layout that may depend on the call's other operands, if those are constant. */
+  default Tensor pack(int parameter, Tensor weight, List<Node> operands) {
+    return pack(parameter, weight);
+  }
 
   /** A word for reports, such as "tiled", "depthwise" or "loops". */
   String path();

@@ -20,11 +20,19 @@ public final class PanelPacking {
   private PanelPacking() {}
 
   public static Tensor pack(Tiling tiling, Tensor weights, ByteOrder order) {
+    return pack(tiling, weights, order, /* smallInputs= */ false);
+  }
+
+  /** The same, told whether most tiles are likely to be among the {@link SafeTiles}. */
+  static Tensor pack(Tiling tiling, Tensor weights, ByteOrder order, boolean smallInputs) {
     ByteBuffer packed =
         tiling.multiplyAdd().saturates()
             ? kept(
-                SaturationCorrection.moveOut(
-                    tiling, panels(tiling, weights, order, ByteBuffer::allocate).array(), order))
+                SaturationPacking.pack(
+                    tiling,
+                    panels(tiling, weights, order, ByteBuffer::allocate).array(),
+                    order,
+                    smallInputs))
             : panels(tiling, weights, order, Buffers::allocate);
     return Tensor.wrap(Type.of(DType.U8, packed.limit()), packed);
   }

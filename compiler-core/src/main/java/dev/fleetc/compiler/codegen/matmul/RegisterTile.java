@@ -13,7 +13,9 @@ import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.target.MultiplyAdd;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BiFunction;
+import java.util.function.Function;
 import java.util.function.IntConsumer;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
@@ -28,12 +30,14 @@ public final class RegisterTile {
 
   private final Frame frame;
   private final Code code;
+  private final Tiling tiling;
   private final MultiplyAdd multiplyAdd;
   private final int lanes;
   private final int splitK;
   private final int vectors;
   private final boolean paired;
   private final List<Code.Variable> sums = new ArrayList<>();
+  private Optional<Function<Dim, Value>> flips = Optional.empty();
 
   /**
    * Starts a tile.
@@ -48,6 +52,7 @@ public final class RegisterTile {
       BiFunction<Integer, Integer, Value> initial) {
     this.frame = frame;
     this.code = frame.code();
+    this.tiling = tiling;
     this.multiplyAdd = tiling.multiplyAdd();
     this.splitK = tiling.splitK();
     this.lanes = frame.vectors().lanes();
@@ -62,6 +67,16 @@ public final class RegisterTile {
   RegisterTile with(Tiling other) {
     RegisterTile tile = new RegisterTile(frame, other, 0, vectors, (r, v) -> sum(r, v));
     tile.sums.addAll(sums);
+    return tile;
+  }
+
+  /**
+   * A view of the same accumulators that first inverts the inputs that the function gives for a
+   * step.
+   */
+  RegisterTile flipping(Function<Dim, Value> masks) {
+    RegisterTile tile = with(tiling);
+    tile.flips = Optional.of(masks);
     return tile;
   }
 
@@ -215,7 +230,7 @@ public final class RegisterTile {
    * then load all the inputs of a round at once and spill.
    */
   private int unrolling(int steps) {
-    if (frame.vectors().registerClass().isEmpty()) {
+    if (frame.vectors().registerClass().isEmpty() || multiplyAdd.takesVectorsInTurn()) {
       return 1;
     }
     if ((long) steps * sums.size() <= WRITTEN_OUT) {
@@ -254,6 +269,10 @@ public final class RegisterTile {
   }
 
   private void step(List<Value> rows, Dim step, Dim stride, int count, Value weights) {
+    if (flips.isPresent()) {
+      flippedStep(rows, step, stride, count, weights);
+      return;
+    }
     if (multiplyAdd.takesVectorsInTurn()) {
       List<Value> inputs = rows.stream().map(row -> input(row, step.times(stride))).toList();
       for (int v = 0; v < vectors; v++) {
@@ -263,6 +282,21 @@ public final class RegisterTile {
     }
     for (List<Integer> parts : multiplyAdd.passes()) {
       multiply(rows, step, stride, count, load(weights, step), parts);
+    }
+  }
+
+  /** Each row loads the weights again, since the flips take their registers. */
+  private void flippedStep(List<Value> rows, Dim step, Dim stride, int count, Value weights) {
+    Value mask = flips.orElseThrow().apply(step);
+    for (int r = 0; r < rows.size(); r++) {
+      Value address = input(rows.get(r), step.times(stride));
+      Value input = code.op("xor", multiplyAdd.inputs(code, address, count, lanes).get(0), mask);
+      for (int v = 0; v < vectors; v++) {
+        code.set(
+            sums.get(r * vectors + v),
+            multiplyAdd.accumulate(code, sum(r, v), input, load(weights, step, v).get(0)));
+      }
+      fence(r);
     }
   }
 

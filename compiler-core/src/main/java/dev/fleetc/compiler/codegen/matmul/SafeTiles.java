@@ -4,21 +4,22 @@ import dev.fleetc.compiler.codegen.kernel.Frame;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
+import dev.fleetc.compiler.codegen.matmul.SaturationCorrection.Remedy;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.target.BytePairs;
 import java.util.function.BiFunction;
 import java.util.function.BinaryOperator;
 
 /**
- * Marks the tiles of a block for which x86's pmaddubsw is exact. With a {@link
- * SaturationCorrection} that is all of them. Without one, it is those whose inputs are too small to
- * saturate it with any weights, as nearly all are after a ReLU.
+ * Marks the tiles of a block for which x86's pmaddubsw is exact as it stands. With {@link
+ * Remedy#EXTRA_STEPS} that is all of them. With {@link Remedy#SMALL_INPUTS} it is those whose
+ * inputs cannot saturate it with any weights, as is usual after a ReLU.
  *
  * @param marks a byte for each tile. The lower tiles at the end of a block share one.
  */
 record SafeTiles(Frame frame, Tiling tiling, Frame.Range block, Value marks) {
   /** Around a greater zero point, so few tiles are safe that looking for them does not pay. */
-  private static final int GREATEST_ZERO_POINT = BytePairs.SAFE_INPUT_SUM / 4;
+  static final int GREATEST_ZERO_POINT = BytePairs.SAFE_INPUT_SUM / 4;
 
   static Dim bytes(Tiling tiling) {
     return Dim.of(tiling.multiplyAdd().saturates() ? tiling.blockRows() / tiling.rows() : 0);
@@ -31,14 +32,15 @@ record SafeTiles(Frame frame, Tiling tiling, Frame.Range block, Value marks) {
    */
   void mark(Value zeroPoint, BiFunction<Dim, Dim, Value> runs) {
     Code code = frame.code();
-    Value corrected = SaturationCorrection.isUsed(frame, tiling);
+    SaturationCorrection correction = new SaturationCorrection(frame, tiling);
     Value low = code.compare("ule", zeroPoint, Value.integer(Scalar.I8, GREATEST_ZERO_POINT));
+    Value searches = code.op("and", low, correction.uses(Remedy.SMALL_INPUTS));
     frame.loop(
         block,
         tiling.rows(),
         row -> {
-          Code.Variable safe = code.variable(corrected);
-          code.when(code.compare("ugt", low, corrected), () -> code.set(safe, areSmall(row, runs)));
+          Code.Variable safe = code.variable(correction.uses(Remedy.EXTRA_STEPS));
+          code.when(searches, () -> code.set(safe, areSmall(row, runs)));
           code.store(code.cast("zext", code.get(safe), Scalar.I8), address(row));
         });
   }

@@ -1,6 +1,5 @@
 package dev.fleetc.compiler.codegen.matmul;
 
-import com.google.common.primitives.Bytes;
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.kernel.Frame;
 import dev.fleetc.compiler.codegen.loop.Code;
@@ -9,33 +8,39 @@ import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.target.BytePairs;
-import dev.fleetc.compiler.target.MultiplyAdd;
-import java.io.ByteArrayOutputStream;
-import java.nio.ByteBuffer;
-import java.nio.ByteOrder;
-import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiFunction;
 
 /**
- * A sparse correction that makes x86's pmaddubsw exact. That instruction adds two neighbouring
- * products in 16 bits. Where two weights could saturate it, packing replaces the second by zero and
- * moves it to an extra step.
+ * The code that makes x86's pmaddubsw exact. That instruction adds two neighbouring products in 16
+ * bits, which large weights of one sign can saturate. {@link SaturationPacking} chooses a {@link
+ * Remedy} for each layer. The code holds them all, so it is the same for all weights.
  *
- * <p>The extra steps are data, and follow the panels. First comes a table with the first extra step
- * of each vector of columns. Then come the steps, each a vector of weights, a tap, and the position
- * of its inputs in the run.
+ * <p>These follow the panels, in this order:
  *
- * <p>Where the extra steps would cost more than the instruction saves, the panels stay whole, and
- * all of the table's entries are -1. Only {@link SafeTiles} take the instruction then. The others
- * are {@link Tiling#unsaturated}, and what each column's sum then lacks follows the table. The code
- * has both loops, so it is the same for all weights.
+ * <ul>
+ *   <li>each column's shortfall, which a tile adds unless it is among the {@link SafeTiles};
+ *   <li>the remedy's number;
+ *   <li>where each vector's extra steps start, in words after the panels, and where the last end;
+ *   <li>for {@link Remedy#FLIPS}, a word for each panel and packed step;
+ *   <li>the extra steps, each a vector of weights, a tap, and its inputs' position in the run.
+ * </ul>
  */
-final class SaturationCorrection {
+record SaturationCorrection(Frame frame, Tiling tiling) {
+  static final int STEP = 4;
 
-  private static final int STEP = 4;
-
-  private SaturationCorrection() {}
+  enum Remedy {
+    /** The second weight of each pair that could saturate is moved to an extra step. */
+    EXTRA_STEPS,
+    /**
+     * A pair of opposite signs cannot saturate. So its first weight is negated, and meets 255 - x.
+     * A panel's vectors share their flips, and the few pairs on which they disagree take extra
+     * steps.
+     */
+    FLIPS,
+    /** The weights stay whole. Tiles that are not safe are {@link Tiling#unsaturated}. */
+    SMALL_INPUTS
+  }
 
   static boolean suits(Contraction shape, Dim run) {
     return shape.hasConstantWeights()
@@ -43,58 +48,51 @@ final class SaturationCorrection {
         && shape.node().depth().isAtLeast(Dim.of(BytePairs.LEAST_DEPTH));
   }
 
-  /** Tests at run time whether the weights were packed for the saturating instruction. */
-  static Value isUsed(Frame frame, Tiling tiling) {
-    return frame
-        .code()
-        .compare("eq", frame.value(number(frame, starts(frame, tiling), Dim.ZERO)), Value.index(0));
+  /** The vectors of columns, of all batches. */
+  static int vectors(Tiling tiling) {
+    return (int) tiling.batches().times(tiling.shape().columns().ceilDiv(tiling.lanes())).value();
+  }
+
+  /** The words between the panels and the flips. */
+  static int headerWords(Tiling tiling) {
+    return vectors(tiling) * (tiling.lanes() + 1) + 2;
+  }
+
+  static int extraStepBytes(Tiling tiling) {
+    return tiling.unit().bytes() + 2 * Integer.BYTES;
+  }
+
+  /** Tests at run time how the weights were packed. */
+  Value uses(Remedy remedy) {
+    Value number = word(Dim.of((long) vectors(tiling) * tiling.lanes()));
+    return frame.code().compare("eq", number, Value.integer(Scalar.I32, remedy.ordinal()));
   }
 
   /**
-   * Returns the panels with their saturating weights moved to extra steps, or whole if there would
-   * be too many such steps.
+   * A packed step's flipped inputs, as bytes of ones. Each byte of its word has a bit for a lane.
    */
-  static byte[] moveOut(Tiling tiling, byte[] whole, ByteOrder order) {
-    byte[] panels = whole.clone();
-    MultiplyAdd unsaturated = tiling.unsaturated().multiplyAdd();
-    int vectorBytes = tiling.unit().bytes();
-    int steps = (int) tiling.steps().value();
-    int packedSteps = (int) tiling.packedSteps().value();
-    int inBatch = (int) tiling.shape().columns().ceilDiv(tiling.lanes()).value();
-    int vectors = (int) tiling.batches().value() * inBatch;
-    int lastStart = (int) tiling.run().value() - STEP;
-    ByteBuffer starts = ByteBuffer.allocate(Integer.BYTES * (vectors + 1)).order(order).putInt(0);
-    ByteArrayOutputStream extra = new ByteArrayOutputStream();
-    ByteBuffer entry = ByteBuffer.allocate(entryBytes(tiling)).order(order);
-    ByteBuffer shortfalls = ByteBuffer.allocate(vectors * vectorBytes).order(order);
-    for (int vector = 0; vector < vectors; vector++) {
-      int[] lacking = new int[tiling.lanes()];
-      int inPanel = vector % inBatch % tiling.vectors();
-      int width = Math.min(tiling.vectors(), inBatch - vector % inBatch + inPanel);
-      for (int step = 0; step < packedSteps - 1; step++) {
-        int at = ((vector - inPanel) * packedSteps + (1 + step) * width + inPanel) * vectorBytes;
-        for (int i = 0; i < vectorBytes; i++) {
-          lacking[i / STEP] += unsaturated.shortfall(whole[at + i]);
-        }
-        // A partial step starts earlier, so that it reads nothing past its run.
-        int k = Math.min(step % steps * STEP, lastStart);
-        if (moveOut(panels, at, vectorBytes, entry.array(), step % steps * STEP - k)) {
-          extra.writeBytes(
-              entry
-                  .putInt(vectorBytes, step / steps)
-                  .putInt(vectorBytes + Integer.BYTES, k)
-                  .array());
-          Arrays.fill(entry.array(), (byte) 0);
-        }
-      }
-      starts.putInt(extra.size() / entry.capacity());
-      Arrays.stream(lacking).forEach(shortfalls::putInt);
+  Value flips(Panel panel, Dim step) {
+    Code code = frame.code();
+    Dim number =
+        panel
+            .batch()
+            .times(tiling.panels())
+            .plus(panel.firstColumn().floorDiv(tiling.panelColumns()));
+    Dim index = number.times(tiling.packedSteps()).plus(step).plus(headerWords(tiling));
+    Value word = code.load(Scalar.I32.lanes(1), frame.address(afterPanels(), Scalar.I32, index));
+    Value bits =
+        Value.integers(Scalar.I8.lanes(tiling.unit().bytes()), i -> (byte) (1 << i / STEP));
+    Value own = code.op("and", code.reinterpret(code.splat(word, tiling.lanes()), Scalar.I8), bits);
+    return code.reinterpret(
+        code.cast("sext", code.compare("eq", own, bits), Scalar.I8), Scalar.I32);
+  }
+
+  void addShortfalls(Panel panel, RegisterTile tile) {
+    for (int v = 0; v < panel.vectors(); v++) {
+      Dim column = firstVector(panel).plus(v).times(tiling.lanes());
+      Value address = frame.address(afterPanels(), Scalar.I32, column);
+      tile.add(v, frame.code().load(Scalar.I32.lanes(tiling.lanes()), address));
     }
-    if (extra.size() / entry.capacity() <= (long) vectors * (packedSteps - 1) / 4) {
-      return Bytes.concat(panels, starts.array(), extra.toByteArray());
-    }
-    Arrays.fill(starts.array(), (byte) -1);
-    return Bytes.concat(whole, starts.array(), shortfalls.array());
   }
 
   /**
@@ -102,76 +100,41 @@ final class SaturationCorrection {
    *
    * @param inputs gives each row's address for a tap and a position in the run
    */
-  static void add(
-      Frame frame,
-      Tiling tiling,
-      Panel panel,
-      RegisterTile tile,
-      BiFunction<Dim, Dim, List<Value>> inputs) {
-    Code code = frame.code();
-    Value starts = starts(frame, tiling);
-    Value entries = afterTable(frame, tiling);
-    Dim first = firstVector(tiling, panel);
+  void addExtraSteps(Panel panel, RegisterTile tile, BiFunction<Dim, Dim, List<Value>> inputs) {
+    int lanes = tiling.lanes();
+    Dim start = firstVector(panel).plus((long) vectors(tiling) * lanes + 1);
     for (int v : Builder.axes(panel.vectors())) {
       frame.loop(
-          new Frame.Range(
-              number(frame, starts, first.plus(v)), number(frame, starts, first.plus(v + 1L))),
-          1,
-          i -> {
-            Value entry = frame.address(entries, Scalar.I8, i.times(entryBytes(tiling)));
-            Dim tap = tiling.taps() > 1 ? number(frame, entry, Dim.of(tiling.lanes())) : Dim.ZERO;
+          new Frame.Range(number(start.plus(v)), number(start.plus(v + 1L))),
+          extraStepBytes(tiling) / Integer.BYTES,
+          entry -> {
+            Dim tap = tiling.taps() > 1 ? number(entry.plus(lanes)) : Dim.ZERO;
+            Value weights = frame.address(afterPanels(), Scalar.I32, entry);
             tile.accumulate(
-                inputs.apply(tap, number(frame, entry, Dim.of(tiling.lanes() + 1L))),
+                inputs.apply(tap, number(entry.plus(lanes + 1L))),
                 v,
-                code.read(Scalar.I32.lanes(tiling.lanes()), entry));
+                frame.code().read(Scalar.I32.lanes(lanes), weights));
           });
     }
   }
 
-  /** Completes the sums of a tile that is {@link Tiling#unsaturated}. */
-  static void addShortfalls(Frame frame, Tiling tiling, Panel panel, RegisterTile tile) {
-    for (int v = 0; v < panel.vectors(); v++) {
-      Dim column = firstVector(tiling, panel).plus(v).times(tiling.lanes());
-      Value address = frame.address(afterTable(frame, tiling), Scalar.I32, column);
-      tile.add(v, frame.code().read(Scalar.I32.lanes(tiling.lanes()), address));
-    }
-  }
-
-  private static Dim firstVector(Tiling tiling, Panel panel) {
+  private Dim firstVector(Panel panel) {
     Dim inBatch = tiling.shape().columns().ceilDiv(tiling.lanes());
     return panel.batch().times(inBatch).plus(panel.firstColumn().floorDiv(tiling.lanes()));
   }
 
-  private static Value afterTable(Frame frame, Tiling tiling) {
-    Dim vectors = tiling.batches().times(tiling.shape().columns().ceilDiv(tiling.lanes()));
-    return frame.address(starts(frame, tiling), Scalar.I32, vectors.plus(1));
-  }
-
-  private static boolean moveOut(byte[] panels, int start, int count, byte[] entry, int shift) {
-    boolean moved = false;
-    for (int i = 1; i < count; i += 2) {
-      if (Math.abs(panels[start + i - 1] + panels[start + i]) > BytePairs.SAFE_SUM) {
-        entry[i + shift] = panels[start + i];
-        panels[start + i] = 0;
-        moved = true;
-      }
-    }
-    return moved;
-  }
-
-  private static Value starts(Frame frame, Tiling tiling) {
+  private Value afterPanels() {
     return frame.address(
         frame.tensor(tiling.shape().weights()),
         Scalar.I8,
         tiling.batches().times(tiling.packedBytes()));
   }
 
-  private static Dim number(Frame frame, Value base, Dim index) {
-    Value word = frame.code().read(Scalar.I32.lanes(1), frame.address(base, Scalar.I32, index));
-    return frame.bind(frame.code().cast("zext", word, Scalar.I64));
+  private Value word(Dim index) {
+    return frame.code().read(Scalar.I32.lanes(1), frame.address(afterPanels(), Scalar.I32, index));
   }
 
-  private static int entryBytes(Tiling tiling) {
-    return tiling.unit().bytes() + 2 * Integer.BYTES;
+  private Dim number(Dim index) {
+    return frame.bind(frame.code().cast("zext", word(index), Scalar.I64));
   }
 }

@@ -7,6 +7,7 @@ import dev.fleetc.compiler.codegen.kernel.Kernel;
 import dev.fleetc.compiler.codegen.kernel.SharedInput;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.target.Target;
@@ -74,9 +75,25 @@ public final class TiledKernel implements Kernel {
 
   @Override
   public Tensor pack(int parameter, Tensor weight) {
+    return pack(parameter, weight, /* smallInputs= */ false);
+  }
+
+  @Override
+  public Tensor pack(int parameter, Tensor weight, List<Node> operands) {
+    return pack(parameter, weight, tiling.shape().isQuantized() && hasLowZeroPoint(operands));
+  }
+
+  private boolean hasLowZeroPoint(List<Node> operands) {
+    int zeroPoint = function.body().parameters().indexOf(tiling.shape().node().operand(2).viewed());
+    return zeroPoint >= 0
+        && operands.get(zeroPoint).viewed().op() instanceof Op.Constant constant
+        && constant.value().bits(0) <= SafeTiles.GREATEST_ZERO_POINT;
+  }
+
+  private Tensor pack(int parameter, Tensor weight, boolean smallInputs) {
     Node node = function.body().parameters().get(parameter);
     return node.equals(tiling.shape().weights())
-        ? PanelPacking.pack(tiling, weight, target.byteOrder())
+        ? PanelPacking.pack(tiling, weight, target.byteOrder(), smallInputs)
         : CompactPanels.of(tiling).map(panels -> panels.pack(node, weight)).orElse(weight);
   }
 

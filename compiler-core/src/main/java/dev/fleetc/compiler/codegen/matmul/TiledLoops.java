@@ -14,6 +14,7 @@ import dev.fleetc.compiler.codegen.loop.Lanes;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Shape;
 import dev.fleetc.compiler.codegen.loop.Value;
+import dev.fleetc.compiler.codegen.matmul.SaturationCorrection.Remedy;
 import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.size.Dim;
 import java.math.RoundingMode;
@@ -50,6 +51,11 @@ final class TiledLoops {
     private static Dim aligned(Dim bytes) {
       return bytes.ceilDiv(64).times(64);
     }
+  }
+
+  /** Gives the tile that adds a run, by the number of its first step in the packed panel. */
+  private interface StepTiles {
+    RegisterTile from(Dim firstStep);
   }
 
   private final Frame frame;
@@ -277,34 +283,34 @@ final class TiledLoops {
     frame.when(List.of(slab.plus(-1)), () -> tile.load(partial));
 
     List<Dim> last = List.of(slab.plus(1L - slabs));
-    Consumer<RegisterTile> multiply = sums -> multiply(sums, panel, slab, row, height, prefetcher);
+    Consumer<StepTiles> multiply = sums -> multiply(sums, panel, slab, row, height, prefetcher);
     if (tiling.multiplyAdd().saturates()) {
+      SaturationCorrection correction = new SaturationCorrection(frame, tiling);
       code.branch(
           safeTiles(panel.block()).holds(row),
+          () -> multiply.accept(first -> tile),
           () -> {
-            multiply.accept(tile);
-            frame.when(
-                last,
+            code.branch(
+                correction.uses(Remedy.FLIPS),
                 () ->
-                    SaturationCorrection.add(
-                        frame,
-                        tiling,
-                        panel,
-                        tile,
-                        (tap, k) -> rowStarts(panel, row, height, tap, k)));
-          },
-          () -> {
-            multiply.accept(tile.with(tiling.unsaturated()));
-            frame.when(last, () -> SaturationCorrection.addShortfalls(frame, tiling, panel, tile));
+                    multiply.accept(
+                        first -> tile.flipping(k -> correction.flips(panel, first.plus(k)))),
+                () -> multiply.accept(first -> tile.with(tiling.unsaturated())));
+            frame.when(last, () -> correction.addShortfalls(panel, tile));
           });
+      frame.when(
+          last,
+          () ->
+              correction.addExtraSteps(
+                  panel, tile, (tap, k) -> rowStarts(panel, row, height, tap, k)));
     } else {
-      multiply.accept(tile);
+      multiply.accept(first -> tile);
     }
     frame.branch(last, () -> finish(panel, tile, row, height), () -> tile.store(partial));
   }
 
   private void multiply(
-      RegisterTile tile, Panel panel, Dim slab, Dim row, int height, IntConsumer prefetcher) {
+      StepTiles tile, Panel panel, Dim slab, Dim row, int height, IntConsumer prefetcher) {
     Runnable inOrder = () -> multiplyInOrder(tile, panel, slab, row, height, prefetcher);
     Stripes.of(tiling, panel)
         .ifPresentOrElse(
@@ -317,7 +323,7 @@ final class TiledLoops {
   }
 
   private void multiplyInStripes(
-      RegisterTile tile, Panel panel, Dim slab, Dim row, int height, Stripes stripes) {
+      StepTiles tile, Panel panel, Dim slab, Dim row, int height, Stripes stripes) {
     Dim steps = tiling.steps().floorDiv(tiling.slabs());
     Dim first = slab.times(steps).plus(shape.isQuantized() ? 1 : 0);
     Value weights = frame.address(weights(panel), Scalar.I8, first.times(stripes.stepBytes()));
@@ -331,19 +337,20 @@ final class TiledLoops {
         weights,
         step -> {
           Dim skipped = step.times(tiling.depth()).times(inputs.stride());
-          tile.accumulate(
-              rows.stream()
-                  .map(start -> frame.address(start, tiling.multiplyAdd().operand(), skipped))
-                  .toList(),
-              Dim.of((long) stripes.steps() * tiling.depth()),
-              inputs.stride(),
-              frame.address(weights, Scalar.I8, step.times(stripes.stepBytes())),
-              unused -> {});
+          tile.from(first.plus(step))
+              .accumulate(
+                  rows.stream()
+                      .map(start -> frame.address(start, tiling.multiplyAdd().operand(), skipped))
+                      .toList(),
+                  Dim.of((long) stripes.steps() * tiling.depth()),
+                  inputs.stride(),
+                  frame.address(weights, Scalar.I8, step.times(stripes.stepBytes())),
+                  unused -> {});
         });
   }
 
   private void multiplyInOrder(
-      RegisterTile tile, Panel panel, Dim slab, Dim row, int height, IntConsumer prefetcher) {
+      StepTiles tile, Panel panel, Dim slab, Dim row, int height, IntConsumer prefetcher) {
     int slabs = tiling.slabs();
     int vectors = panel.vectors();
     int taps = Math.max(1, tiling.taps() / slabs);
@@ -359,13 +366,16 @@ final class TiledLoops {
                   .plus(skipped.floorDiv(tiling.depth()))
                   .plus(shape.isQuantized() ? 1 : 0);
           Optional<WholeSteps> whole = WholeSteps.of(tiling);
-          tile.accumulate(
-              whole.map(steps -> steps.starts(frame, rows, row)).orElse(rows),
-              whole.map(WholeSteps::run).orElse(run),
-              inputs.stride(),
-              frame.address(
-                  weights(panel), Scalar.I8, step.times((long) vectors * tiling.unit().bytes())),
-              prefetcher);
+          tile.from(step)
+              .accumulate(
+                  whole.map(steps -> steps.starts(frame, rows, row)).orElse(rows),
+                  whole.map(WholeSteps::run).orElse(run),
+                  inputs.stride(),
+                  frame.address(
+                      weights(panel),
+                      Scalar.I8,
+                      step.times((long) vectors * tiling.unit().bytes())),
+                  prefetcher);
         });
   }
 
