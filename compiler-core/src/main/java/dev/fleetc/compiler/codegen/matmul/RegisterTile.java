@@ -285,16 +285,16 @@ public final class RegisterTile {
     }
   }
 
-  /** Each row loads the weights again, since the flips take their registers. */
   private void flippedStep(List<Value> rows, Dim step, Dim stride, int count, Value weights) {
     Value mask = flips.orElseThrow().apply(step);
+    List<List<Value>> loaded = load(weights, step);
     for (int r = 0; r < rows.size(); r++) {
       Value address = input(rows.get(r), step.times(stride));
       Value input = code.op("xor", multiplyAdd.inputs(code, address, count, lanes).get(0), mask);
       for (int v = 0; v < vectors; v++) {
         code.set(
             sums.get(r * vectors + v),
-            multiplyAdd.accumulate(code, sum(r, v), input, load(weights, step, v).get(0)));
+            multiplyAdd.accumulate(code, sum(r, v), input, loaded.get(v).get(0)));
       }
       fence(r);
     }
