@@ -128,7 +128,9 @@ class KernelsTest {
     String exact =
         target.vectors().integerMultiplyAdd().forAnyWeights().parts() == 2 ? "winograd" : "tiled";
     convolution("odd sizes", exact, U8, "n h w 38", 45, 1, window(3, 1, 1, 1));
-    add("the greatest transformed sums", exact, this::transformedExtremes);
+    convolution("large patches", exact, U8, "1 w 27 38", 21, 1, window(3, 1, 1, 1));
+    add("the greatest transformed sums", exact, b -> transformedExtremes(b, 10, 64));
+    add("the greatest sums of large patches", exact, b -> transformedExtremes(b, 20, 114));
     for (DType type : List.of(U8, I8)) {
       add("requantization to " + type, "tiled", b -> requantized(b, type, type == U8 ? 1 : 3));
     }
@@ -148,6 +150,7 @@ class KernelsTest {
     convolution("a narrow first layer", "direct", F32, "n h w 1", 8, 1, window(3, 1, 1, 2));
     add("a planar image and a widened shortcut", "direct", this::planar);
     add("columns side by side", "loops", KernelsTest::columns);
+    add("reductions of narrow images", "loops", this::narrowImages);
     add("infinities", "winograd", b -> withInfinities(b, 48, 51, 1));
     add("infinities in wide groups", "winograd", b -> withInfinities(b, 70, 74, 2));
     add(
@@ -339,6 +342,23 @@ class KernelsTest {
     return b.concat(List.of(x, sums, b.map(ScalarFn.EXP, x), b.map(ScalarFn.NEG, x)), 2);
   }
 
+  /** Over one run, over rows with a factor for each channel, and over a transpose. */
+  private Node narrowImages(Builder b) {
+    Node x = b.parameter(new Type(F32, dims("n h w 3")));
+    List<Integer> axes = List.of(1, 2, 3);
+    return b.concat(
+        List.of(
+            b.reduce(ScalarFn.ADD, x, axes),
+            b.reduce(ScalarFn.MAX, x, axes),
+            b.reduce(ScalarFn.MIN, b.map(ScalarFn.MUL, x, floats(b, 3)), axes),
+            b.reduce(ScalarFn.ADD, b.transpose(x, List.of(0, 3, 2, 1)), axes),
+            b.reduce(
+                ScalarFn.MAX,
+                b.transpose(b.reshape(x, dims("n 3 h w")), List.of(0, 2, 3, 1)),
+                axes)),
+        3);
+  }
+
   private static Node doubles(Builder b, String sizes, UnaryOperator<Node> weights) {
     Node x = b.parameter(new Type(F32, dims(sizes)));
     Node right = weights.apply(x);
@@ -381,18 +401,21 @@ class KernelsTest {
   }
 
   /** Blocks of 0 and of 255 against filters that are all 127 or all -128. */
-  private Node transformedExtremes(Builder b) {
-    Node x = b.parameter(Type.of(U8, 1, 10, 10, 64));
+  private Node transformedExtremes(Builder b, int side, int channels) {
+    Node x = b.parameter(Type.of(U8, 1, side, side, channels));
     Tensor blocks =
-        Tensor.ofLongs(Type.of(U8, 1, 10, 10, 1), i -> (i / 40 + i % 10 / 4) % 2 * 255L);
-    Tensor filter = Tensor.ofLongs(Type.of(I8, 32, 3, 3, 64), i -> i / 576 % 2 == 0 ? 127 : -128);
+        Tensor.ofLongs(
+            Type.of(U8, 1, side, side, 1), i -> (i / side / 4 + i % side / 4) % 2 * 255L);
+    Tensor filter =
+        Tensor.ofLongs(
+            Type.of(I8, 32, 3, 3, channels), i -> i / (9 * channels) % 2 == 0 ? 127 : -128);
     return b.add(
         new Op.Convolution(Collections.nCopies(2, window(3, 1, 1, 1)), 1),
         List.of(
             b.map(ScalarFn.OR, b.map(ScalarFn.AND, x, 0), b.constant(blocks)),
             b.constant(filter),
             b.scalar(U8, 0)),
-        Type.of(I32, 1, 10, 10, 32));
+        Type.of(I32, 1, side, side, 32));
   }
 
   /** Among the channels' results are ties, NaNs, infinities and numbers far outside the grid. */

@@ -1,8 +1,6 @@
 package dev.fleetc.compiler.codegen.element;
 
-import com.google.common.collect.Iterables;
 import com.google.common.collect.Sets;
-import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.kernel.Frame;
 import dev.fleetc.compiler.codegen.kernel.Memory;
 import dev.fleetc.compiler.codegen.loop.Code;
@@ -18,18 +16,11 @@ import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.BinaryOperator;
-import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Generates the code of {@link Element}s. What is the same in all lanes stays scalar. */
 public final class ElementEmitter {
-  private static final int UNROLLED_TAPS = 3;
-
-  /** Vectors of partial results in a reduction, to hide the latency of each step. */
-  private static final int PARTIAL_VECTORS = 4;
-
   private final Frame frame;
   private final Code code;
   private final Memory memory;
@@ -100,7 +91,7 @@ public final class ElementEmitter {
     } else if (form instanceof Element.Lookup lookup) {
       return lookup(element, lookup, scope);
     } else if (form instanceof Element.Fold fold) {
-      return fold(element, fold, scope);
+      return new FoldEmitter(frame, element, fold).emit(scope, width(element, scope));
     }
     throw new IllegalStateException("no value was given for " + form);
   }
@@ -167,61 +158,6 @@ public final class ElementEmitter {
         () -> code.set(result, value(element.operand(1), inner)),
         () -> frame.failLookup(lookup.gather(), index, axis.extent()));
     return code.get(result);
-  }
-
-  /**
-   * Emits a reduction. If its result is the same in all lanes, the lanes are free to run along its
-   * last axis.
-   */
-  private Value fold(Element element, Element.Fold fold, Scope scope) {
-    Element body = element.operand(0);
-    DType dtype = element.dtype();
-    List<Element.Axis> axes = fold.axes();
-    Element.Axis last = Iterables.getLast(axes);
-    boolean ownLanes = width(element, scope) == 1 && LoopPlan.isDenseAlong(body, last);
-    int width = ownLanes ? foldWidth(last.extent()) : width(element, scope);
-    Value identity = Arithmetic.literal(fold.function().identity(dtype));
-    BinaryOperator<Value> combine =
-        (a, b) -> arithmetic.apply(fold.function(), dtype, dtype, List.of(a, b));
-    Code.Variable total = code.variable(code.splat(identity, width));
-    Consumer<Value> add = x -> code.set(total, combine.apply(code.get(total), x));
-    hoist(body, axes, scope);
-    if (!ownLanes) {
-      nest(axes, scope, inner -> add.accept(value(body, inner)));
-      return code.get(total);
-    }
-    nest(
-        axes.subList(0, axes.size() - 1),
-        scope,
-        inner ->
-            frame.vectorLoop(
-                last.extent(),
-                width,
-                (first, lanes) ->
-                    add.accept(
-                        lanes.fill(
-                            code, value(body, inner.along(last, first, lanes)), identity, width))));
-    return Lanes.combine(code, code.get(total), combine);
-  }
-
-  private int foldWidth(Dim extent) {
-    int lanes = frame.vectors().lanes();
-    if (!extent.isConstant()) {
-      return 2 * lanes;
-    }
-    int size = (int) Math.max(1, Math.min(extent.value(), (long) PARTIAL_VECTORS * lanes));
-    return IntMath.floorPowerOfTwo(size);
-  }
-
-  private void nest(List<Element.Axis> axes, Scope scope, Consumer<Scope> body) {
-    if (axes.isEmpty()) {
-      body.accept(scope);
-      return;
-    }
-    frame.unroll(
-        axes.get(0).extent(),
-        axes.size() <= 2 ? UNROLLED_TAPS : 1,
-        i -> nest(axes.subList(1, axes.size()), scope.at(axes.get(0), i), body));
   }
 
   /** How many lanes the element's value has: one, unless it differs between them. */

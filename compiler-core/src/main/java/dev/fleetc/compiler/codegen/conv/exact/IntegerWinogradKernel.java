@@ -1,4 +1,4 @@
-package dev.fleetc.compiler.codegen.conv;
+package dev.fleetc.compiler.codegen.conv.exact;
 
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.element.LoopPlan;
@@ -12,65 +12,66 @@ import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.ir.tensor.Type;
 import dev.fleetc.compiler.target.MultiplyAdd;
 import dev.fleetc.compiler.target.Target;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 
 /**
- * Quantized 3 × 3 convolutions by Winograd's F(2 × 2, 3 × 3), for targets whose exact products take
- * numbers of 16 bits. The filter's transform is doubled along each axis, so all values are
- * integers, and the sums come out exactly four times too large.
+ * Quantized 3 × 3 convolutions by Winograd's algorithm, for targets whose exact products take
+ * numbers of 16 bits. An {@link IntegerFilter} along each axis keeps the sums exact.
  */
-public record IntegerWinogradKernel(Function function, Contraction shape, Target target)
-    implements Kernel {
-  static final int SIDE = 4;
-  static final int POINTS = SIDE * SIDE;
-
-  private static final int[][] DOUBLED_FILTER_TRANSFORM = {
-    {2, 0, 0}, {1, 1, 1}, {1, -1, 1}, {0, 0, 2}
-  };
-
-  /** With more channels, four times a sum might not fit 32 bits. */
-  private static final int MOST_CHANNELS = Integer.MAX_VALUE / (4 * 9 * 255 * 128);
-
+public record IntegerWinogradKernel(
+    Function function, Contraction shape, Target target, IntegerFilter filter) implements Kernel {
   /** The tiles of a block, which share each point's weights while those are in the first cache. */
   private static final int BLOCK_TILES = 4;
 
   /** It must cut the cost to this share, since the cost model is rough and the weights grow. */
   private static final double MOST_COST = 0.8;
 
-  /** About how many instructions it takes to place a patch, and to transform a vector of it. */
-  private static final int TRANSFORM_COST = 80;
-
   public static Optional<Kernel> of(Function function, Contraction shape, Target target) {
-    IntegerWinogradKernel kernel = new IntegerWinogradKernel(function, shape, target);
+    MultiplyAdd fastest = target.vectors().integerMultiplyAdd();
     boolean fits =
         shape.isQuantized()
             && shape.hasConstantWeights()
-            && kernel.multiplyAdd().parts() == 2
+            && fastest.forAnyWeights().parts() == 2
             && shape.windows().size() == 2
             && shape.windows().stream()
                 .allMatch(w -> w.size() == 3 && w.stride() == 1 && w.dilation() == 1)
             && shape.batchSizes().get(0).is(1)
-            && kernel.channels() % 2 == 0
-            && kernel.channels() <= MOST_CHANNELS
+            && shape.run().value() % 2 == 0
             && InputRows.of(shape).isPresent();
-    return fits && kernel.pays() ? Optional.of(kernel) : Optional.empty();
+    // The cost of the larger patch is known only for x86-64.
+    return Stream.of(IntegerFilter.values())
+        .filter(filter -> fits && (filter == IntegerFilter.TWO || fastest.saturates()))
+        .map(filter -> new IntegerWinogradKernel(function, shape, target, filter))
+        .filter(IntegerWinogradKernel::pays)
+        .min(Comparator.comparingDouble(IntegerWinogradKernel::cost))
+        .map(Kernel.class::cast);
   }
 
-  /** Counts one image's instructions. The weights must stay in the cache from block to block. */
+  /** The weights must stay in the cache from block to block. */
   private boolean pays() {
-    int lanes = target.vectors().lanes();
     long pixels = shape.node().dim(1).times(shape.node().dim(2)).estimate(LoopPlan.TYPICAL_SIZE);
-    long tiles =
-        Dim.product(patches().subList(1, 3)).ceilDiv(tileRows()).estimate(LoopPlan.TYPICAL_SIZE);
     int step = target.vectors().integerMultiplyAdd().saturates() ? 3 : 4;
-    double direct = 9.0 * (double) pixels * columns() / lanes * channels() / 4 * step;
-    double patch =
-        (double) panels() * tileVectors() * (POINTS * channels() + TRANSFORM_COST)
-            + TRANSFORM_COST * (1 + channels() / 2.0 / lanes);
-    return tiles >= BLOCK_TILES
+    double direct =
+        9.0 * (double) pixels * columns() / target.vectors().lanes() * channels() / 4 * step;
+    return channels() <= filter.mostChannels()
+        && tiles() >= BLOCK_TILES
         && packedType().bytes().value() <= target.vectors().l2Bytes()
-        && (double) tiles * tileRows() * patch < MOST_COST * direct;
+        && cost() < MOST_COST * direct;
+  }
+
+  /** Counts one image's instructions. */
+  private double cost() {
+    double patch =
+        (double) panels() * tileVectors() * (filter.points() * channels() + filter.cost)
+            + filter.cost * (1 + channels() / 2.0 / target.vectors().lanes());
+    return (double) tiles() * tileRows() * patch;
+  }
+
+  private long tiles() {
+    return Dim.product(patches().subList(1, 3)).ceilDiv(tileRows()).estimate(LoopPlan.TYPICAL_SIZE);
   }
 
   MultiplyAdd multiplyAdd() {
@@ -88,7 +89,8 @@ public record IntegerWinogradKernel(Function function, Contraction shape, Target
   /** The numbers of images, and of patches down and across. */
   List<Dim> patches() {
     List<Dim> sizes = shape.rowSizes();
-    return List.of(sizes.get(0), sizes.get(1).ceilDiv(2), sizes.get(2).ceilDiv(2));
+    return List.of(
+        sizes.get(0), sizes.get(1).ceilDiv(filter.outputs), sizes.get(2).ceilDiv(filter.outputs));
   }
 
   int tileVectors() {
@@ -114,7 +116,7 @@ public record IntegerWinogradKernel(Function function, Contraction shape, Target
 
   /** By panel, point, pair of channels, column and channel of the pair. */
   private Type packedType() {
-    return Type.of(DType.I16, panels(), POINTS, channels() / 2, panelColumns(), 2);
+    return Type.of(DType.I16, panels(), filter.points(), channels() / 2, panelColumns(), 2);
   }
 
   @Override
@@ -129,14 +131,14 @@ public record IntegerWinogradKernel(Function function, Contraction shape, Target
         packedType(),
         i -> {
           int channel = i / (2 * width) % (channels / 2) * 2 + i % 2;
-          int point = i / (width * channels) % POINTS;
-          int column = i / (width * channels * POINTS) * width + i / 2 % width;
+          int point = i / (width * channels) % filter.points();
+          int column = i / (width * channels * filter.points()) * width + i / 2 % width;
           long sum = 0;
           for (int tap = 0; tap < 9 && column < columns; tap++) {
             sum +=
                 weight.bits((column * 9 + tap) * channels + channel)
-                    * DOUBLED_FILTER_TRANSFORM[point / SIDE][tap / 3]
-                    * DOUBLED_FILTER_TRANSFORM[point % SIDE][tap % 3];
+                    * filter.share(point / filter.side(), tap / 3)
+                    * filter.share(point % filter.side(), tap % 3);
           }
           return sum;
         });

@@ -1,7 +1,4 @@
-package dev.fleetc.compiler.codegen.conv;
-
-import static dev.fleetc.compiler.codegen.conv.IntegerWinogradKernel.POINTS;
-import static dev.fleetc.compiler.codegen.conv.IntegerWinogradKernel.SIDE;
+package dev.fleetc.compiler.codegen.conv.exact;
 
 import com.google.common.collect.Lists;
 import dev.fleetc.compiler.codegen.element.Contraction;
@@ -44,9 +41,12 @@ final class IntegerWinogradLoops {
       long inputs = lines(plan.channels()) * Prefetcher.CACHE_LINE;
       // An odd number of lines spreads the points over the cache's sets.
       long point = (lines(2L * plan.blockPatches() * plan.channels()) | 1) * Prefetcher.CACHE_LINE;
-      long sums = inputs + POINTS * point;
+      long sums = inputs + plan.filter().points() * point;
       return new Scratch(
-          inputs, point, sums, sums + 4L * POINTS * plan.blockPatches() * plan.panelColumns());
+          inputs,
+          point,
+          sums,
+          sums + 4L * plan.filter().points() * plan.blockPatches() * plan.panelColumns());
     }
 
     private static long lines(long bytes) {
@@ -57,6 +57,7 @@ final class IntegerWinogradLoops {
   private final Frame frame;
   private final Code code;
   private final IntegerWinogradKernel plan;
+  private final IntegerFilter filter;
   private final Contraction shape;
   private final Scratch scratch;
   private final Lowering lowering = new Lowering();
@@ -72,6 +73,7 @@ final class IntegerWinogradLoops {
     this.frame = frame;
     this.code = frame.code();
     this.plan = plan;
+    filter = plan.filter();
     shape = plan.shape();
     scratch = Scratch.of(plan);
     axes = shape.node().dims().stream().map(lowering::axis).toList();
@@ -110,9 +112,12 @@ final class IntegerWinogradLoops {
    */
   private void transformInputs(Dim patch, Dim number) {
     List<Dim> place = Indices.unflatten(number, plan.patches()).stream().map(frame::fix).toList();
-    List<Dim> corner = List.of(place.get(0), place.get(1).times(2), place.get(2).times(2));
+    List<Dim> corner =
+        List.of(
+            place.get(0), place.get(1).times(filter.outputs), place.get(2).times(filter.outputs));
     Builder.axes(3).forEach(i -> code.store(frame.value(corner.get(i)), corner(patch, i)));
-    List<Value> pixels = IntStream.range(0, POINTS).mapToObj(i -> pixel(corner, i)).toList();
+    List<Value> pixels =
+        IntStream.range(0, filter.points()).mapToObj(i -> pixel(corner, i)).toList();
     frame.vectorLoop(
         Dim.of(plan.channels()),
         2 * sums.lanes(),
@@ -124,12 +129,12 @@ final class IntegerWinogradLoops {
                   .map(pixel -> memory.readBack(pixel, Scalar.I8, channel.plus(along), lanes))
                   .map(x -> code.cast("zext", x, Scalar.I16))
                   .toList();
-          List<Value> points = new ArrayList<>(alongBothAxes(inputs, this::forward));
-          // The zero point cancels at every point but the one that adds four inputs.
-          Value four = Value.integer(Scalar.I16, 4);
-          Value offset = code.op("mul", code.cast("zext", zeroPoint, Scalar.I16), four);
-          points.set(SIDE + 1, code.op("sub", points.get(SIDE + 1), offset));
-          for (int i = 0; i < POINTS; i++) {
+          List<Value> points = new ArrayList<>(alongBothAxes(inputs, x -> filter.forward(code, x)));
+          // The zero point cancels at every point but one.
+          Value gain = Value.integer(Scalar.I16, (long) filter.gain * filter.gain);
+          Value offset = code.op("mul", code.cast("zext", zeroPoint, Scalar.I16), gain);
+          points.set(filter.side() + 1, code.op("sub", points.get(filter.side() + 1), offset));
+          for (int i = 0; i < filter.points(); i++) {
             memory.write(points.get(i), input(Dim.of(i), patch, channel), along, lanes);
           }
         });
@@ -137,7 +142,7 @@ final class IntegerWinogradLoops {
 
   /** The address of one of a patch's input pixels, or of the padding. */
   private Value pixel(List<Dim> corner, int point) {
-    List<Dim> taps = Dim.list(point / SIDE, point % SIDE);
+    List<Dim> taps = Dim.list(point / filter.side(), point % filter.side());
     List<Dim> index = shape.inputIndex(List.of(Dim.ZERO), corner, taps, Dim.ZERO);
     Element.Load load = (Element.Load) lowering.at(shape.input(), index).form();
     return code.select(
@@ -149,7 +154,7 @@ final class IntegerWinogradLoops {
   private void panel(Dim panel, Dim patches) {
     // A last tile may reach past the patches. Nothing reads its further sums.
     frame.loop(
-        Dim.of(POINTS),
+        Dim.of(filter.points()),
         point ->
             frame.loop(
                 Frame.Range.upTo(patches), plan.tileRows(), patch -> tile(panel, point, patch)));
@@ -174,7 +179,7 @@ final class IntegerWinogradLoops {
             .toList();
     int steps = plan.channels() / 2;
     int unrolled = steps % UNROLLED_STEPS == 0 ? UNROLLED_STEPS : 1;
-    Dim firstStep = panel.times(POINTS).plus(point).times(steps);
+    Dim firstStep = panel.times(filter.points()).plus(point).times(steps);
     Value weights =
         frame.address(
             frame.tensor(shape.weights()), Scalar.I32, firstStep.times(plan.panelColumns()));
@@ -212,12 +217,12 @@ final class IntegerWinogradLoops {
 
   private void transformSums(Scope scope, Dim patch, Dim column) {
     List<Value> points =
-        IntStream.range(0, POINTS)
+        IntStream.range(0, filter.points())
             .mapToObj(i -> code.load(sums, sum(Dim.of(i), patch, column)))
             .toList();
     List<Value> results =
-        alongBothAxes(points, this::backward).stream()
-            .map(x -> code.op("ashr", x, Value.integer(Scalar.I32, 2)))
+        alongBothAxes(points, x -> filter.backward(code, x)).stream()
+            .map(x -> filter.unscaled(code, x))
             .toList();
     List<Dim> corner =
         Builder.axes(3).stream()
@@ -228,36 +233,22 @@ final class IntegerWinogradLoops {
       scopes.add(
           scope
               .at(axes.get(0), corner.get(0))
-              .at(axes.get(1), within(corner.get(1), i / 2, axes.get(1).extent()))
-              .at(axes.get(2), within(corner.get(2), i % 2, axes.get(2).extent())));
+              .at(axes.get(1), within(corner.get(1), i / filter.outputs, axes.get(1).extent()))
+              .at(axes.get(2), within(corner.get(2), i % filter.outputs, axes.get(2).extent())));
     }
-    // A result past an odd edge lands on its neighbour, which is therefore stored after it.
+    // A result past an edge lands on the last one inside, which is therefore stored after it.
     epilogue.store(frame, Lists.reverse(results), Lists.reverse(scopes));
   }
 
   private Dim within(Dim first, int further, Dim size) {
-    return further == 0 || size.mod(Dim.of(2)).is(0)
+    return further == 0 || size.mod(Dim.of(filter.outputs)).is(0)
         ? first.plus(further)
         : frame.fix(first.plus(further).min(size.plus(-1)));
   }
 
-  private List<Value> forward(List<Value> x) {
-    return List.of(
-        code.op("sub", x.get(0), x.get(2)),
-        code.op("add", x.get(1), x.get(2)),
-        code.op("sub", x.get(2), x.get(1)),
-        code.op("sub", x.get(1), x.get(3)));
-  }
-
-  private List<Value> backward(List<Value> x) {
-    return List.of(
-        code.op("add", code.op("add", x.get(0), x.get(1)), x.get(2)),
-        code.op("sub", code.op("sub", x.get(1), x.get(2)), x.get(3)));
-  }
-
   /** Transforms each line of a square, and then each column. Both squares lie line by line. */
-  private static List<Value> alongBothAxes(List<Value> square, UnaryOperator<List<Value>> line) {
-    List<List<Value>> lines = Lists.partition(square, SIDE).stream().map(line).toList();
+  private List<Value> alongBothAxes(List<Value> square, UnaryOperator<List<Value>> line) {
+    List<List<Value>> lines = Lists.partition(square, filter.side()).stream().map(line).toList();
     List<List<Value>> columns = transposed(lines).stream().map(line).toList();
     return transposed(columns).stream().flatMap(List::stream).toList();
   }
