@@ -42,7 +42,7 @@ class SaturationTest {
   private static final List<Layer> LAYERS =
       List.of(
           new Layer(203, 1, 23, 21, 1),
-          new Layer(43, 3, 70, 20, 2),
+          new Layer(43, 3, 70, 29, 2),
           // Its weights outgrow the second cache, and are read in slabs and stripes.
           new Layer(7, 1, 16384, 36, 1));
 
