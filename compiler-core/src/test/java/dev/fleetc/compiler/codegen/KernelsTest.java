@@ -135,6 +135,7 @@ class KernelsTest {
       add("requantization to " + type, "tiled", b -> requantized(b, type, type == U8 ? 1 : 3));
     }
     add("requantized channels", "depthwise", b -> requantized(b, U8, 75));
+    add("a logistic before requantization", "tiled", this::gated);
     convolution("whole patches", "winograd", F32, "1 8 12 64", 64, 1, window(3, 1, 1, 1));
     convolution("partial patches", "winograd", F32, "n h w 35", 67, 1, window(3, 1, 1, 0));
     convolution("patches of two", "winograd", F32, "1 11 13 48", 48, 1, window(5, 1, 1, 2));
@@ -434,6 +435,16 @@ class KernelsTest {
             b.convert(sums, F32),
             b.constant(Tensor.ofDoubles(Type.of(F32, 75), i -> scales[i % scales.length])));
     return b.map(ScalarFn.QUANTIZE, real, b.scalar(F32, 1), b.scalar(type, type == U8 ? 101 : -27));
+  }
+
+  /** The logistic is 0, a half or 1, so its last bits cannot change a byte. */
+  private Node gated(Builder b) {
+    Node x = b.parameter(new Type(U8, dims("s 20")));
+    Node weights = b.constant(tensor(Type.of(I8, 20, 75)));
+    Node sums =
+        b.add(new Op.Dot(), List.of(x, weights, b.scalar(U8, 128)), new Type(I32, dims("s 75")));
+    Node gate = b.map(ScalarFn.LOGISTIC, b.map(ScalarFn.MUL, b.convert(sums, F32), 40));
+    return b.map(ScalarFn.QUANTIZE, gate, b.scalar(F32, 200), b.scalar(U8, 7));
   }
 
   private void filter(String name, String sizes, Window... windows) {

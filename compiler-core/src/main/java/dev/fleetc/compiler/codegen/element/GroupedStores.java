@@ -1,15 +1,19 @@
 package dev.fleetc.compiler.codegen.element;
 
 import com.google.common.collect.Lists;
+import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.kernel.Frame;
 import dev.fleetc.compiler.codegen.kernel.Memory;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Lanes;
 import dev.fleetc.compiler.codegen.loop.Value;
+import dev.fleetc.compiler.codegen.math.Arithmetic;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.target.SaturatingPacks;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 
 /**
  * Stores an element at several places of the result. Where it ends in a quantization to bytes and
@@ -18,6 +22,12 @@ import java.util.List;
  * @param offset the element's place in the result
  */
 public record GroupedStores(Frame frame, Element element, Dim offset) {
+  /** The {@link Element#cost} of an exponential. */
+  private static final int LONG_FUNCTION = 16;
+
+  /** About how many registers such a function takes for one vector. */
+  private static final int VECTOR_REGISTERS = 4;
+
   /** How many vectors are best stored at once. */
   public int vectors() {
     boolean packs =
@@ -40,6 +50,9 @@ public record GroupedStores(Frame frame, Element element, Dim offset) {
   private void pack(List<Scope> scopes) {
     Code code = frame.code();
     int width = frame.vectors().lanes();
+    if (frame.vectors().registers() >= VECTOR_REGISTERS * SaturatingPacks.VECTORS) {
+      interleave(element.operand(0), scopes, new HashSet<>());
+    }
     Value bytes =
         SaturatingPacks.quantize(
             code,
@@ -58,6 +71,44 @@ public record GroupedStores(Frame frame, Element element, Dim offset) {
       Value part = code.shuffle(bytes, lanes.count(), lane -> skipped + lane);
       new Memory(frame).write(part, frame.output(), scope.resolve(offset), lanes);
       first += run;
+    }
+  }
+
+  /**
+   * Computes each long function, such as a logistic, for all the scopes as one wide vector. Their
+   * chains of dependent instructions then overlap, and share their constants.
+   */
+  private void interleave(Element part, List<Scope> scopes, Set<Element> seen) {
+    if (!(part.form() instanceof Element.Apply apply) || !seen.add(part)) {
+      return;
+    }
+    part.operands().forEach(operand -> interleave(operand, scopes, seen));
+    if (part.cost() < LONG_FUNCTION
+        || part.operands().size() > 1
+        || scopes.size() == 1
+        || !IntMath.isPowerOfTwo(scopes.size())) {
+      return;
+    }
+    Code code = frame.code();
+    int width = frame.vectors().lanes();
+    List<Value> wide =
+        scopes.stream()
+            .map(scope -> new ElementEmitter(frame).value(part.operand(0), scope))
+            .toList();
+    if (wide.stream().anyMatch(x -> x.lanes() != width)) {
+      return;
+    }
+    while (wide.size() > 1) {
+      wide =
+          Lists.partition(wide, 2).stream()
+              .map(pair -> code.shuffle(pair.get(0), pair.get(1), 2 * pair.get(0).lanes(), i -> i))
+              .toList();
+    }
+    Value all =
+        new Arithmetic(code).apply(apply.function(), part.operand(0).dtype(), part.dtype(), wide);
+    for (int i = 0; i < scopes.size(); i++) {
+      int skipped = i * width;
+      scopes.get(i).remember(part, code.shuffle(all, width, lane -> skipped + lane));
     }
   }
 
