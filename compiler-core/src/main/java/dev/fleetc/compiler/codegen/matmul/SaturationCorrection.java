@@ -81,7 +81,7 @@ record SaturationCorrection(Frame frame, Tiling tiling) {
     Dim index = number.times(tiling.packedSteps()).plus(step).plus(headerWords(tiling));
     Value word = code.load(Scalar.I32.lanes(1), frame.address(afterPanels(), Scalar.I32, index));
     Value bits =
-        Value.integers(Scalar.I8.lanes(tiling.unit().bytes()), i -> (byte) (1 << i / STEP));
+        Value.integers(Scalar.I8.lanes(tiling.unit().bytes()), i -> (byte) (1 << (i / STEP)));
     Value own = code.op("and", code.reinterpret(code.splat(word, tiling.lanes()), Scalar.I8), bits);
     return code.reinterpret(
         code.cast("sext", code.compare("eq", own, bits), Scalar.I8), Scalar.I32);

@@ -125,7 +125,7 @@ final class SaturationPacking {
   private void flip(int at, int firstVector, int width, int word) {
     for (int i = 0; i < vectorBytes; i += 2) {
       if (shouldFlip(at + i, width)) {
-        flips[word * STEP + i % STEP] |= (byte) (1 << i / STEP);
+        flips[word * STEP + i % STEP] |= (byte) (1 << (i / STEP));
         for (int v = 0; v < width; v++) {
           byte weight = panels[at + v * vectorBytes + i];
           shortfalls[((firstVector + v) * vectorBytes + i) / STEP] += 255 * weight;
