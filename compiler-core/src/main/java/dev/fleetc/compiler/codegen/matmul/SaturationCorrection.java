@@ -31,15 +31,21 @@ record SaturationCorrection(Frame frame, Tiling tiling) {
 
   enum Remedy {
     /** The second weight of each pair that could saturate is moved to an extra step. */
-    EXTRA_STEPS,
+    EXTRA_STEPS(0),
     /**
      * A pair of opposite signs cannot saturate. So its first weight is negated, and meets 255 - x.
      * A panel's vectors share their flips, and the few pairs on which they disagree take extra
      * steps.
      */
-    FLIPS,
+    FLIPS(1),
     /** The weights stay whole. Tiles that are not safe are {@link Tiling#unsaturated}. */
-    SMALL_INPUTS
+    SMALL_INPUTS(2);
+
+    final int number;
+
+    Remedy(int number) {
+      this.number = number;
+    }
   }
 
   static boolean suits(Contraction shape, Dim run) {
@@ -65,7 +71,7 @@ record SaturationCorrection(Frame frame, Tiling tiling) {
   /** Tests at run time how the weights were packed. */
   Value uses(Remedy remedy) {
     Value number = word(Dim.of((long) vectors(tiling) * tiling.lanes()));
-    return frame.code().compare("eq", number, Value.integer(Scalar.I32, remedy.ordinal()));
+    return frame.code().compare("eq", number, Value.integer(Scalar.I32, remedy.number));
   }
 
   /**

@@ -88,7 +88,7 @@ final class SaturationPacking {
     int words = SaturationCorrection.headerWords(tiling);
     ByteBuffer header = ByteBuffer.allocate(Integer.BYTES * words).order(order);
     Arrays.stream(shortfalls).forEach(header::putInt);
-    header.putInt(remedy.ordinal());
+    header.putInt(remedy.number);
     for (int start : starts) {
       header.putInt(words + (flips.length + start * entry.capacity()) / Integer.BYTES);
     }

@@ -74,7 +74,7 @@ class SaturationTest {
       for (int i = 0; i < cases.size(); i++) {
         Case c = cases.get(i);
         Node call = Lifter.calls(new Model(List.of(lifted.signatures().get(i)))).get(0);
-        assertThat(remedy(call, target)).as("case %d", i).isEqualTo(c.remedy);
+        assertThat(remedy(call, target)).as("case %d", i).isEqualTo(c.remedy.number);
         int[] expected = sums(c);
         for (int threads : new int[] {1, 3}) {
           Tensor actual = library.run(i, List.of(c.inputs), threads).get(0);
@@ -118,7 +118,7 @@ class SaturationTest {
     return new Signature(name, List.of("x"), List.of("y"), b.build(List.of(sums)));
   }
 
-  private static Remedy remedy(Node call, Target target) {
+  private static int remedy(Node call, Target target) {
     Op.Call op = (Op.Call) call.op();
     TiledKernel kernel = (TiledKernel) Kernels.of(op.function(), target);
     Tiling tiling = kernel.tiling();
@@ -128,7 +128,7 @@ class SaturationTest {
         tiling.batches().times(tiling.packedBytes()).value()
             + (long) SaturationCorrection.vectors(tiling) * tiling.unit().bytes();
     Tensor packed = kernel.pack(parameter, weights, call.operands());
-    return Remedy.values()[packed.bytes().order(ByteOrder.LITTLE_ENDIAN).getInt((int) at)];
+    return packed.bytes().order(ByteOrder.LITTLE_ENDIAN).getInt((int) at);
   }
 
   private static int[] sums(Case c) {
