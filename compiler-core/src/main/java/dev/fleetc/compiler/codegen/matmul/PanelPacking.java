@@ -20,24 +20,25 @@ public final class PanelPacking {
   private PanelPacking() {}
 
   public static Tensor pack(Tiling tiling, Tensor weights, ByteOrder order) {
+    return pack(tiling, weights, order, /* smallInputs= */ false);
+  }
+
+  /** The same, told whether most tiles are likely to be among the {@link SafeTiles}. */
+  static Tensor pack(Tiling tiling, Tensor weights, ByteOrder order, boolean smallInputs) {
     ByteBuffer packed =
         tiling.multiplyAdd().saturates()
             ? kept(
-                SaturationCorrection.moveOut(
+                SaturationPacking.pack(
                     tiling,
-                    onHeap(tiling, weights, order),
+                    panels(tiling, weights, order, ByteBuffer::allocate).array(),
                     order,
-                    () -> onHeap(tiling.forAnyWeights(), weights, order)))
+                    smallInputs))
             : panels(tiling, weights, order, Buffers::allocate);
     return Tensor.wrap(Type.of(DType.U8, packed.limit()), packed);
   }
 
   private static ByteBuffer kept(byte[] bytes) {
     return Buffers.allocate(bytes.length).put(bytes).flip();
-  }
-
-  private static byte[] onHeap(Tiling tiling, Tensor weights, ByteOrder order) {
-    return panels(tiling, weights, order, ByteBuffer::allocate).array();
   }
 
   private static ByteBuffer panels(
