@@ -99,7 +99,6 @@ final class Sensitivity {
     if (found.isEmpty()) {
       return Optional.empty();
     }
-    GradientProbe probe = found.get();
     // The noise of a whole output is the sum of its parts', so it needs no pass of its own.
     List<Integer> probed = signals.stream().filter(s -> !isSumOfParts(s, signals)).toList();
     Map<Option, double[]> noise = new HashMap<>();
