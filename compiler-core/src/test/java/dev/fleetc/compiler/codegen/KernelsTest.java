@@ -216,6 +216,14 @@ class KernelsTest {
           "1 4 5 8",
           b -> x -> b.convolution(x, floats(b, 38, 3, 3, 4), windows, 2, dims("4 5")));
     }
+    compact("split-K, one row", 0, "1 77", b -> x -> b.dot(x, floats(b, 77, 3)));
+    compact("split-K, any rows", 0, "2 s 127", b -> x -> b.dot(x, floats(b, 2, 127, 1)));
+    List<Window> padded = Collections.nCopies(2, window(3, 1, 1, 1));
+    compact(
+        "split-K, several taps",
+        0,
+        "1 4 5 21",
+        b -> x -> b.convolution(x, floats(b, 2, 3, 3, 21), padded, 1, dims("4 5")));
     compare(target, open);
   }
 

@@ -1,6 +1,7 @@
 package dev.fleetc.compiler.codegen.matmul;
 
 import com.google.common.collect.Streams;
+import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.kernel.Frame;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Scalar;
@@ -13,6 +14,7 @@ import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.ir.tensor.Type;
 import dev.fleetc.compiler.ir.weights.CompactWeights;
 import dev.fleetc.compiler.ir.weights.WeightMatrix;
+import java.math.RoundingMode;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -65,20 +67,26 @@ public record CompactPanels(Tiling tiling, CompactWeights weights) {
     WeightMatrix matrix = WeightMatrix.of(tiling.shape().node()).inBlocksOf(block);
     int columns = (int) tiling.shape().columns().value();
     int padded = (int) paddedColumns().value();
-    int steps = matrix.depth() / inElement;
-    int panelSize = steps * tiling.panelColumns();
+    int splitK = tiling.splitK();
+    int run = splitK == 1 ? matrix.depth() : (int) tiling.run().value();
+    int stepsOfRun = IntMath.divide(run, splitK * inElement, RoundingMode.CEILING);
+    int inColumn = matrix.depth() / run * stepsOfRun * splitK;
+    int panelSize = inColumn * tiling.panelColumns();
     return Tensor.ofBits(
-        Type.of(value.dtype(), tiling.batches().value(), (long) steps * padded),
+        Type.of(value.dtype(), tiling.batches().value(), (long) inColumn * padded),
         i -> {
-          int inBatch = i % (steps * padded);
+          int inBatch = i % (inColumn * padded);
           int first = inBatch / panelSize * tiling.panelColumns();
-          int width = Math.min(tiling.panelColumns(), padded - first);
-          int column = first + inBatch % panelSize % width;
-          int k = inBatch % panelSize / width * inElement;
-          if (column >= columns) {
+          int width = Math.min(tiling.panelColumns(), padded - first) * splitK;
+          int lane = inBatch % panelSize % width;
+          int step = inBatch % panelSize / width;
+          int column = first + lane / splitK;
+          int inRun = step % stepsOfRun * splitK * inElement + lane % splitK;
+          if (column >= columns || inRun >= run) {
             return 0;
           }
-          int source = i / (steps * padded) * columns + column;
+          int k = step / stepsOfRun * run + inRun;
+          int source = i / (inColumn * padded) * columns + column;
           long bits = value.bits(matrix.index(source, k));
           return inElement == 1 ? bits : (bits & 15) | value.bits(matrix.index(source, k + 1)) << 4;
         });
@@ -99,10 +107,11 @@ public record CompactPanels(Tiling tiling, CompactWeights weights) {
     long bits = weights.blocks().isEmpty() ? weights.values().dtype().bits() : 4;
     Dim depth = tiling.shape().node().depth();
     if (depth.times(paddedColumns()).value() * bits / 8 <= tiling.unit().l2Bytes() / 4) {
-      return steps -> {};
+      return unused -> {};
     }
-    Dim step = depth.plus(slab.times(depth.floorDiv(tiling.slabs())));
-    Dim offset = start(panel.place(), depth, step).times(bits).floorDiv(8);
+    Dim steps = tiling.packedSteps();
+    Dim step = steps.plus(slab.times(steps.floorDiv(tiling.slabs())));
+    Dim offset = start(panel.place(), steps, step).times(bits).floorDiv(8);
     Value next = frame.address(frame.tensor(weights.values()), Scalar.I8, offset);
     return Prefetcher.weights(
         frame, tiling, panel, next, bits * panel.vectors() * tiling.lanes() / 8);
@@ -116,24 +125,27 @@ public record CompactPanels(Tiling tiling, CompactWeights weights) {
   /** Loops over the panel's steps. */
   void forEachStep(Frame frame, Place panel, Step body) {
     Code code = frame.code();
-    Dim depth = tiling.shape().node().depth();
     if (weights.blocks().isEmpty()) {
+      Dim steps = tiling.packedSteps();
+      // A partial last step stays out of the loop, since it must read no input past its run.
+      long rounds =
+          (steps.value() - (tiling.run().value() % tiling.splitK() == 0 ? 0 : 1)) / UNROLLED;
       Consumer<Dim> step =
           k -> {
-            List<Value> stored = load(frame, weights.values(), panel, depth, k);
+            List<Value> stored = load(frame, weights.values(), panel, steps, k);
             body.accept(k, stored.stream().map(x -> widen(frame, x)).toList());
           };
       frame.loop(
-          depth.floorDiv(UNROLLED),
+          Dim.of(rounds),
           round -> {
-            prefetch(frame, panel, depth, round.times(UNROLLED));
+            prefetch(frame, panel, steps, round.times(UNROLLED));
             IntStream.range(0, UNROLLED).forEach(i -> step.accept(round.times(UNROLLED).plus(i)));
           });
-      LongStream.range(depth.value() / UNROLLED * UNROLLED, depth.value())
-          .forEach(k -> step.accept(Dim.of(k)));
+      LongStream.range(rounds * UNROLLED, steps.value()).forEach(k -> step.accept(Dim.of(k)));
       return;
     }
     CompactWeights.Blocks blocks = weights.blocks().get();
+    Dim depth = tiling.shape().node().depth();
     Dim count = depth.floorDiv(blocks.size());
     frame.loop(
         count,
@@ -206,10 +218,13 @@ public record CompactPanels(Tiling tiling, CompactWeights weights) {
   /** The element of a packed parameter at which a step of a panel starts. */
   public Dim start(Place panel, Dim steps, Dim step) {
     Dim columnsBefore = panel.batch().times(paddedColumns()).plus(panel.firstColumn());
-    return columnsBefore.times(steps).plus(step.times((long) panel.vectors() * tiling.lanes()));
+    return columnsBefore
+        .times(steps)
+        .times(tiling.splitK())
+        .plus(step.times((long) panel.vectors() * tiling.lanes()));
   }
 
   private Dim paddedColumns() {
-    return tiling.shape().columns().ceilDiv(tiling.lanes()).times(tiling.lanes());
+    return tiling.shape().columns().ceilDiv(tiling.vectorColumns()).times(tiling.vectorColumns());
   }
 }

@@ -220,9 +220,13 @@ public final class RegisterTile {
     step(copies, step, Dim.ZERO, multiplyAdd.depth(), weights);
   }
 
-  /** Adds step {@code k}, whose float weights are in registers already. */
+  /**
+   * Adds step {@code k}, whose float weights are in registers already. A partial one is constant.
+   */
   public void accumulate(List<Value> rows, Dim k, Dim stride, List<Value> weights) {
-    multiply(rows, k, stride, 1, weights.stream().map(List::of).toList(), List.of(0));
+    int count =
+        k.isConstant() ? (int) Math.min(splitK, tiling.run().value() - k.value() * splitK) : splitK;
+    multiply(rows, k, stride, count, weights.stream().map(List::of).toList(), List.of(0));
   }
 
   /**

@@ -4,6 +4,7 @@ import com.google.common.math.LongMath;
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.element.LoopPlan;
 import dev.fleetc.compiler.ir.size.Dim;
+import dev.fleetc.compiler.ir.weights.CompactWeights;
 import dev.fleetc.compiler.target.MultiplyAdd;
 import dev.fleetc.compiler.target.Target;
 import java.math.RoundingMode;
@@ -53,7 +54,10 @@ public record Tiling(
     Target.Vectors unit = target.vectors();
     MultiplyAdd multiplyAdd = instructions(shape, unit, run);
     Tiling plain = cheapest(shape, unit, multiplyAdd, taps, run, 1);
-    if (!dense || !shape.hasConstantWeights() || !multiplyAdd.allowsSplitK()) {
+    boolean linkerPacks =
+        shape.hasConstantWeights()
+            || CompactWeights.of(shape.node()).filter(c -> c.blocks().isEmpty()).isPresent();
+    if (!dense || !linkerPacks || !multiplyAdd.allowsSplitK()) {
       return plain;
     }
     return IntStream.iterate(2, splitK -> splitK <= unit.lanes(), splitK -> 2 * splitK)
