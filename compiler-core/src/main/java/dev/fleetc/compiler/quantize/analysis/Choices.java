@@ -2,6 +2,7 @@ package dev.fleetc.compiler.quantize.analysis;
 
 import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.weights.BlockProduct;
 import dev.fleetc.compiler.quantize.range.RangeMethod;
@@ -27,6 +28,11 @@ public final class Choices {
   private static final double NEGLIGIBLE = 0.05;
 
   private static final int LEAST_BLOCK = 8;
+
+  /** The output channels, and for integer blocks the input channels, that four bits want. */
+  private static final int LEAST_COLUMNS = 16;
+
+  private static final int LEAST_CHANNELS = 32;
 
   /**
    * One layer's choices.
@@ -104,14 +110,23 @@ public final class Choices {
       return new Choice(List.of(Method.FLOAT), "too small to gain", granularity, 0);
     }
     Method wanted = pinned.orElse(policy.method());
+    boolean free = pinned.isEmpty() && specified(layer, Policy.Spec::granularity).isEmpty();
+    Function<Method, Optional<String>> obstacle =
+        method ->
+            obstacle(layer, method, granularity, hasRange)
+                .or(
+                    () ->
+                        Optional.of("a narrow convolution is many times faster with bytes")
+                            .filter(unused -> free && isTooNarrow(layer, method)));
     List<Method> ladder =
         (wanted == Method.DYNAMIC4 && layer.isEmbedding() ? Method.WEIGHTS4 : wanted)
             .ladder().stream()
-                .filter(method -> obstacle(layer, method, granularity, hasRange).isEmpty())
+                .filter(method -> obstacle.apply(method).isEmpty())
                 .limit(pinned.isPresent() ? 1 : Long.MAX_VALUE)
                 .toList();
     String reason =
-        obstacle(layer, wanted, granularity, hasRange)
+        obstacle
+            .apply(wanted)
             .orElse(pinned.map(method -> "quantization.specs says " + method).orElse(""));
     return new Choice(ladder, reason, granularity, blockSize(layer, ladder.get(0), granularity));
   }
@@ -130,6 +145,17 @@ public final class Choices {
       return Optional.of("its depth does not divide into even blocks");
     }
     return Optional.empty();
+  }
+
+  /**
+   * Four-bit tiles leave the lanes of missing columns idle, and pay for each block that they end.
+   */
+  private static boolean isTooNarrow(Layer layer, Method method) {
+    return method.hasFourBits()
+        && layer.node().op() instanceof Op.Convolution convolution
+        && !hasOneRow(layer.node())
+        && (layer.matrix().columns() / convolution.groups() < LEAST_COLUMNS
+            || (method.isInteger() && layer.node().operand(1).dim(-1).value() < LEAST_CHANNELS));
   }
 
   private Set<Layer> small(Workload workload) {

@@ -67,7 +67,7 @@ class MethodsTest {
     "STATIC,   int8-weights int8 int8 int8 int8,                                 30, 50",
     "DYNAMIC,  int8-weights int8-dynamic none int8-dynamic int8-dynamic,         30, 50",
     "WEIGHTS8, int8-weights int8-weights none int8-weights int8-weights,         36, 55",
-    "DYNAMIC4, int4-weights int4-dynamic none int4-dynamic int4-dynamic,         14, 30",
+    "DYNAMIC4, int4-weights int4-dynamic none int8-dynamic int4-dynamic,         14, 30",
     "WEIGHTS4, int4-weights int4-weights none int4-weights int4-weights,         14, 30"
   })
   void eachLayerTakesTheNearestMethodThatSuitsIt(
@@ -168,6 +168,22 @@ class MethodsTest {
     assertThat(result.report().activations().get(0).calibration()).isEqualTo("percentile");
     assertThat(rows.get(2).weightBytes()).isEqualTo(64 * 64 / 2 + 5 * 64 * 64 / 16);
     assertThat(result.specs().written()).containsExactly("head");
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "DYNAMIC4, int8-dynamic int4-dynamic int8-dynamic int4-dynamic",
+    "WEIGHTS4, int4-weights int4-weights int8-weights int4-weights"
+  })
+  void aNarrowConvolutionTakesBytesUnlessItIsPinned(Method method, String methods)
+      throws IOException {
+    Net net = new Net(1);
+    Node wide = net.conv("wide", net.conv("few inputs", net.input(1, 2, 2, 16), 32, 1), 32, 1);
+    Model model = net.model(net.conv("few outputs", wide, 8, 1), net.conv("pinned", wide, 8, 2));
+    Policy policy = Policy.of(method, 0).with(List.of(Net.spec("pinned", method)), List.of());
+    LocalGate.Result result = Net.gate(model, policy);
+    assertThat(String.join(" ", Net.methods(result))).isEqualTo(methods);
+    assertThat(Net.sqnr(result)).isGreaterThan(14);
   }
 
   @Test
