@@ -38,6 +38,7 @@ import java.util.Map;
 import java.util.Random;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
+import java.util.function.IntFunction;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -128,7 +129,7 @@ class KernelsTest {
     String exact =
         target.vectors().integerMultiplyAdd().forAnyWeights().parts() == 2 ? "winograd" : "tiled";
     convolution("odd sizes", exact, U8, "n h w 38", 45, 1, window(3, 1, 1, 1));
-    convolution("large patches", exact, U8, "1 w 27 38", 21, 1, window(3, 1, 1, 1));
+    convolution("large patches", exact, U8, "1 w 27 38", 45, 1, window(3, 1, 1, 1));
     add("the greatest transformed sums", exact, b -> transformedExtremes(b, 10, 64));
     add("the greatest sums of large patches", exact, b -> transformedExtremes(b, 20, 114));
     for (DType type : List.of(U8, I8)) {
@@ -166,6 +167,13 @@ class KernelsTest {
         20,
         5,
         window(3, 2, 2, 2));
+    IntFunction<String> grouped =
+        columns -> target.vectors().lanes() > columns ? "grouped" : "tiled";
+    convolution("groups of four", grouped.apply(4), U8, "n h w 28", 28, 7, window(3, 1, 1, 1));
+    convolution("halving groups", grouped.apply(2), U8, "1 3 13 36", 18, 9, window(3, 2, 1, 0));
+    convolution(
+        "a depth multiplier", grouped.apply(2), U8, "1 4 11 11", 22, 11, window(3, 1, 1, 1));
+    convolution("a depth multiplier", grouped.apply(2), F32, "n h w 9", 18, 9, window(3, 1, 2, 1));
     add("doubles", "doubles", b -> doubles(b, "n s w", x -> floats(b, 21, 37)));
     add(
         "few rows of doubles",

@@ -1,0 +1,64 @@
+package dev.fleetc.compiler.codegen.conv.grouped;
+
+import dev.fleetc.compiler.codegen.element.Contraction;
+import dev.fleetc.compiler.codegen.kernel.Frame;
+import dev.fleetc.compiler.codegen.kernel.Kernel;
+import dev.fleetc.compiler.ir.Function;
+import dev.fleetc.compiler.ir.size.Dim;
+import dev.fleetc.compiler.ir.tensor.Tensor;
+import dev.fleetc.compiler.target.Target;
+import java.util.Optional;
+
+/** Convolutions whose groups' outputs are a fraction of a vector. A vector holds several groups. */
+public record GroupedKernel(Function function, Target target, Contraction shape) implements Kernel {
+  /** With more inputs for each output, the shuffles span too many vectors. */
+  private static final int MOST_NARROWING = 2;
+
+  public static Optional<Kernel> of(Function function, Contraction shape, Target target) {
+    int lanes = target.vectors().lanes();
+    boolean fits =
+        !shape.windows().isEmpty()
+            && shape.hasConstantWeights()
+            && !shape.batchSizes().get(0).is(1)
+            && !shape.run().times(shape.columns()).is(1)
+            && shape.run().value() <= MOST_NARROWING * shape.columns().value()
+            && shape.columns().value() < lanes
+            && lanes % shape.columns().value() == 0;
+    return fits ? Optional.of(new GroupedKernel(function, target, shape)) : Optional.empty();
+  }
+
+  @Override
+  public String llvm(String symbol) {
+    Frame frame = new Frame(function, target);
+    new GroupedLoops(frame, function, shape, products()).emit();
+    return frame.finish(symbol);
+  }
+
+  @Override
+  public Dim work() {
+    return shape.node().multiplyAdds().floorDiv(target.vectors().lanes());
+  }
+
+  @Override
+  public Tensor pack(int parameter, Tensor weight) {
+    return function.body().parameters().get(parameter).equals(shape.weights())
+        ? products().pack(weight)
+        : weight;
+  }
+
+  @Override
+  public String path() {
+    return "grouped";
+  }
+
+  @Override
+  public boolean isSlow() {
+    return false;
+  }
+
+  private GroupProducts products() {
+    return !shape.isQuantized() && shape.run().equals(shape.columns())
+        ? new ExchangedSums(shape, target.vectors())
+        : new SpreadInputs(shape, target.vectors());
+  }
+}
