@@ -12,6 +12,7 @@ import dev.fleetc.compiler.target.ByteTriples;
 import dev.fleetc.compiler.target.MultiplyAdd;
 import dev.fleetc.compiler.target.Target;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
@@ -211,41 +212,51 @@ record StackedLayout(Contraction shape, Target.Vectors unit, MultiplyAdd multipl
   Tensor pack(Tensor filter) {
     int lanes = unit.lanes();
     int steps = steps();
+    int channels = channels();
+    List<IntToLongFunction> lanesOfSteps =
+        IntStream.range(0, steps).mapToObj(step -> lanes(filter, step)).toList();
     return Tensor.ofBits(
-        Type.of(DType.I32, (channels() + lanes - 1) / lanes, steps, lanes),
+        Type.of(DType.I32, (channels + lanes - 1) / lanes, steps, lanes),
         i -> {
           int channel = i / (steps * lanes) * lanes + i % lanes;
-          return channel < channels() ? lane(filter, channel, i / lanes % steps) : 0;
+          return channel < channels ? lanesOfSteps.get(i / lanes % steps).applyAsLong(channel) : 0;
         });
   }
 
-  private long lane(Tensor filter, int channel, int step) {
+  /** Gives each channel's lane of a step. */
+  private IntToLongFunction lanes(Tensor filter, int step) {
     int width = across().size();
-    int taps = down().size() * width;
+    int height = down().size();
+    int taps = height * width;
     if (step == steps() - 1) {
-      return -IntStream.range(0, taps).mapToLong(tap -> filter.bits(channel * taps + tap)).sum();
+      return channel ->
+          -IntStream.range(0, taps).mapToLong(tap -> filter.bits(channel * taps + tap)).sum();
     }
     if (hasTriples()) {
-      return ByteTriples.of(filter, channel * taps + step / 2, width).part(step % 2);
+      return channel -> ByteTriples.of(filter, channel * taps + step / 2, width).part(step % 2);
     }
+    int depth = depth();
     int line = step / width / windowStacks();
     int stack = step / width % windowStacks();
-    IntToLongFunction weight =
-        y ->
-            y >= 0 && y < down().size()
-                ? filter.bits(channel * taps + y * width + step % width)
-                : 0;
-    long[] parts = new long[depth()];
-    Arrays.setAll(parts, i -> weight.applyAsLong(stack * depth() + i - skippedLines(line)));
+    int firstLine = stack * depth - skippedLines(line);
     boolean last = stack == windowStacks() - 1;
-    if (sharesEnds() && line == 0) {
-      parts[1] += (last ? 1 : stack == 0 ? -1 : 0) * weight.applyAsLong(0);
-    } else if (sharesEnds() && last) {
-      parts[0] -= weight.applyAsLong(down().size() - 1);
-    }
-    int bits = Integer.SIZE / depth();
-    return IntStream.range(0, depth())
-        .mapToLong(i -> (parts[i] & ((1L << bits) - 1)) << (bits * i))
-        .sum();
+    boolean sharesEnds = sharesEnds();
+    int bits = Integer.SIZE / depth;
+    return channel -> {
+      IntToLongFunction weight =
+          y -> y >= 0 && y < height ? filter.bits(channel * taps + y * width + step % width) : 0;
+      long[] parts = new long[depth];
+      Arrays.setAll(parts, i -> weight.applyAsLong(firstLine + i));
+      if (sharesEnds && line == 0) {
+        parts[1] += (last ? 1 : stack == 0 ? -1 : 0) * weight.applyAsLong(0);
+      } else if (sharesEnds && last) {
+        parts[0] -= weight.applyAsLong(height - 1);
+      }
+      long lane = 0;
+      for (int i = 0; i < depth; i++) {
+        lane |= (parts[i] & ((1L << bits) - 1)) << (bits * i);
+      }
+      return lane;
+    };
   }
 }

@@ -61,6 +61,7 @@ public final class PanelPacking {
     int[][] places = placesInVector(tiling);
     int pairedDepth = tiling.hasPairedSteps() ? run - run % (2 * places.length) : 0;
     int[] sums = new int[inVector];
+    ByteBuffer values = weights.bytes();
     for (int batch = 0; batch < batches; batch++) {
       for (int first = 0; first < columns; first += inVector) {
         int panelStart = first - first % tiling.panelColumns();
@@ -81,12 +82,12 @@ public final class PanelPacking {
               batch * columns * depth
                   + (columnsInnermost ? i * columns + first : first * depth + i);
           for (int c = 0; c < present; c++, source += columnsInnermost ? 1 : depth) {
-            int bits = (int) weights.bits(source);
-            sums[c] += bits;
             if (quantized) {
-              packed.put(vector + place[c], (byte) bits);
+              byte weight = values.get(source);
+              sums[c] += weight;
+              packed.put(vector + place[c], weight);
             } else {
-              packed.putInt(vector + place[c], bits);
+              packed.putInt(vector + place[c], values.getInt(Float.BYTES * source));
             }
           }
         }

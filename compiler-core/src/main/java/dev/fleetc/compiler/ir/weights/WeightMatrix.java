@@ -3,6 +3,7 @@ package dev.fleetc.compiler.ir.weights;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.size.Dim;
+import java.util.Arrays;
 
 /**
  * Where a contraction's weights lie, seen as one column of {@code depth} weights for each output
@@ -33,6 +34,13 @@ public record WeightMatrix(int channels, int depth, int batches, boolean channel
     return channelsInnermost
         ? (column / channels * depth + k) * channels + column % channels
         : column * depth + k;
+  }
+
+  /** The flat index of the first weight of each of so many columns. */
+  public int[] starts(int firstColumn, int count) {
+    int[] starts = new int[count];
+    Arrays.setAll(starts, c -> index(firstColumn + c, 0));
+    return starts;
   }
 
   /** The output channel of the weight at a flat index. */

@@ -42,13 +42,25 @@ public record LayerWeights(
   }
 
   public float[] column(int column) {
+    return columns(column, 1)[0];
+  }
+
+  /** Neighbouring columns, read in the order in which they lie. */
+  public float[][] columns(int first, int count) {
     TimeLimit.check();
     FloatBuffer all = values.bytes().asFloatBuffer();
-    float[] weights = new float[matrix.depth()];
-    int first = matrix.index(column, 0);
-    int stride = matrix.channelsInnermost() ? matrix.channels() : 1;
-    for (int k = 0; k < weights.length; k++) {
-      weights[k] = all.get(first + k * stride);
+    float[][] weights = new float[count][matrix.depth()];
+    int[] starts = matrix.starts(first, count);
+    if (matrix.channelsInnermost()) {
+      for (int k = 0; k < matrix.depth(); k++) {
+        for (int c = 0; c < count; c++) {
+          weights[c][k] = all.get(starts[c] + k * matrix.channels());
+        }
+      }
+    } else {
+      for (int c = 0; c < count; c++) {
+        all.get(starts[c], weights[c]);
+      }
     }
     return weights;
   }

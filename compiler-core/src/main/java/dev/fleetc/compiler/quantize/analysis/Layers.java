@@ -285,9 +285,13 @@ public final class Layers {
 
   private static boolean isFinite(Tensor tensor) {
     FloatBuffer values = tensor.bytes().asFloatBuffer();
+    float[] chunk = new float[Math.min(values.remaining(), 4096)];
     while (values.hasRemaining()) {
-      if (!Float.isFinite(values.get())) {
-        return false;
+      values.get(chunk, 0, Math.min(chunk.length, values.remaining()));
+      for (float value : chunk) {
+        if (!Float.isFinite(value)) {
+          return false;
+        }
       }
     }
     return true;

@@ -278,9 +278,7 @@ final class NoiseMeter {
     if (last == null || !last.type.equals(type) || !last.sizes.equals(sizes)) {
       int[] places = places(type);
       int[] signal = new int[places.length];
-      parts
-          .of(sizes, type)
-          .ifPresent(numbers -> Arrays.setAll(signal, i -> 1 + (int) numbers.bits(i)));
+      parts.of(sizes, type).ifPresent(numbers -> numbers.bytes().asIntBuffer().get(signal));
       if (splitsByPart) {
         Arrays.setAll(places, i -> places[i] * signals() + signal[i]);
       }

@@ -41,7 +41,10 @@ final class OutputParts {
     return sources.size() < 2 || sources.size() > MAX_PARTS ? List.of() : sources;
   }
 
-  /** The number of each element's part, where the sizes of the inputs and the output tell it. */
+  /**
+   * The number of each element's part, from 1, where the sizes of the inputs and the output tell
+   * it.
+   */
   Optional<Tensor> of(Map<String, Dim> inputSizes, Type found) {
     if (sources().isEmpty()) {
       return Optional.empty();
@@ -64,7 +67,7 @@ final class OutputParts {
         steps == 0 || sources.size() > MAX_PARTS ? Optional.empty() : joined(node, steps);
     if (through.isEmpty()) {
       sources.add(node.source());
-      return b.broadcast(b.scalar(DType.I32, sources.size() - 1), node.dims());
+      return b.broadcast(b.scalar(DType.I32, sources.size()), node.dims());
     }
     if (node.isElementwise()) {
       return trace(b, through.get(), steps - 1);

@@ -55,18 +55,30 @@ public record QuantizedWeights(
    */
   public float[] dequantize(int column, int[] channels, ImmutableDoubleArray factors) {
     float[] real = new float[matrix.depth()];
-    ByteBuffer integers = values.bytes();
-    int start = matrix.index(column, 0);
-    int stride = matrix.channelsInnermost() ? matrix.channels() : 1;
+    byte[] integers = column(column);
     int run = block == 0 ? real.length : block;
     for (int first = 0; first < real.length; first += run) {
       double scale = scale(column, first);
       int zeroPoint = zeroPoint(column, first);
       for (int k = first; k < first + run; k++) {
-        int steps = integers.get(start + k * stride) - zeroPoint;
+        int steps = integers[k] - zeroPoint;
         real[k] = (float) (steps * scale / factors.get(channels[k]));
       }
     }
     return real;
+  }
+
+  private byte[] column(int column) {
+    ByteBuffer all = values.bytes();
+    byte[] integers = new byte[matrix.depth()];
+    int first = matrix.index(column, 0);
+    if (matrix.channelsInnermost()) {
+      for (int k = 0; k < integers.length; k++) {
+        integers[k] = all.get(first + k * matrix.channels());
+      }
+    } else {
+      all.get(first, integers);
+    }
+    return integers;
   }
 }

@@ -15,9 +15,10 @@ import dev.fleetc.compiler.quantize.calibrate.Moments;
 import dev.fleetc.compiler.quantize.range.Range;
 import dev.fleetc.compiler.target.BytePairs;
 import java.nio.ByteBuffer;
-import java.nio.FloatBuffer;
 import java.util.Arrays;
 import java.util.Optional;
+import java.util.function.BiConsumer;
+import java.util.function.ObjIntConsumer;
 
 /** Chooses a layer's scales and rounds its weights, to nearest or with GPTQ's error feedback. */
 public final class WeightRounding {
@@ -32,6 +33,9 @@ public final class WeightRounding {
 
   /** Columns are rounded side by side, so that passing their errors on is a long vector loop. */
   private static final int TOGETHER = 256;
+
+  /** Deep columns go fewer at a time, so that their copy stays small. */
+  private static final int MOST_IN_TILE = 1 << 20;
 
   /**
    * All that the integers depend on.
@@ -55,6 +59,7 @@ public final class WeightRounding {
   private final LayerWeights layer;
   private final WeightMatrix matrix;
   private final int[][] inputChannels;
+  private final double[] factors;
   private final ByteBuffer values;
 
   /** By channel or, for blocks, by column and block. */
@@ -68,14 +73,18 @@ public final class WeightRounding {
     layer = problem.layer;
     matrix = layer.matrix();
     inputChannels = layer.inputChannels();
+    factors = problem.factors.toArray();
     values = Buffers.allocate(matrix.count());
     scales = new double[problem.block == 0 ? matrix.channels() : matrix.count() / problem.block];
     zeroPoints = new byte[scales.length];
     integerSums = new double[matrix.columns()];
     if (problem.block == 0) {
-      scaleChannels();
+      forEachColumn(this::scaleChannel);
+      if (problem.perTensor) {
+        Arrays.fill(scales, Doubles.max(scales));
+      }
     } else {
-      scaleBlocks();
+      forEachColumn(this::scaleBlocks);
     }
     Optional<Moments> rows =
         problem.compensating.filter(m -> matrix.depth() <= MAX_COMPENSATED_DEPTH);
@@ -83,10 +92,36 @@ public final class WeightRounding {
     for (int group = 0; group < layer.groups(); group++) {
       Optional<float[][]> feedback =
           rows.isEmpty() ? Optional.empty() : Optional.of(rows.get().feedback(group));
-      for (int first = 0; first < inGroup; first += TOGETHER) {
-        round(group * inGroup + first, Math.min(TOGETHER, inGroup - first), feedback);
-      }
+      forEachTile(
+          group * inGroup,
+          inGroup,
+          (first, weights) ->
+              store(
+                  first,
+                  feedback
+                      .map(shares -> roundWithFeedback(first, weights, shares))
+                      .orElseGet(() -> roundToNearest(first, weights))));
     }
+  }
+
+  /** Visits so many columns a few at a time, with the number of the first of each few. */
+  private void forEachTile(int firstColumn, int columns, BiConsumer<Integer, float[][]> visitor) {
+    int together = Ints.constrainToRange(MOST_IN_TILE / matrix.depth(), 1, TOGETHER);
+    for (int first = firstColumn; first < firstColumn + columns; first += together) {
+      visitor.accept(
+          first, layer.columns(first, Math.min(together, firstColumn + columns - first)));
+    }
+  }
+
+  private void forEachColumn(ObjIntConsumer<float[]> visitor) {
+    forEachTile(
+        0,
+        matrix.columns(),
+        (first, weights) -> {
+          for (int c = 0; c < weights.length; c++) {
+            visitor.accept(weights[c], first + c);
+          }
+        });
   }
 
   static QuantizedWeights solve(Problem problem) {
@@ -112,90 +147,129 @@ public final class WeightRounding {
     return problem.safePairs && k % 2 == 1;
   }
 
-  private void scaleChannels() {
-    for (int column = 0; column < matrix.columns(); column++) {
-      float[] weights = layer.column(column);
-      int[] channels = inputChannels[layer.group(column)];
-      double greatest = 0;
-      double sum = 0;
-      double previous = 0;
-      for (int k = 0; k < weights.length; k++) {
-        double weight = weights[k] * problem.factors.get(channels[k]);
-        // Weights are finite, and Math.max is slow for its care about NaNs.
-        greatest = Math.abs(weight) > greatest ? Math.abs(weight) : greatest;
-        if (endsSafePair(k) && Math.abs(previous + weight) > greatest) {
-          greatest = Math.abs(previous + weight);
-        }
-        sum += Math.abs(weight);
-        previous = weight;
+  private void scaleChannel(float[] weights, int column) {
+    int[] channels = inputChannels[layer.group(column)];
+    double greatest = 0;
+    double sum = 0;
+    double previous = 0;
+    for (int k = 0; k < weights.length; k++) {
+      double weight = weights[k] * factors[channels[k]];
+      // Weights are finite, and Math.max is slow for its care about NaNs.
+      greatest = Math.abs(weight) > greatest ? Math.abs(weight) : greatest;
+      if (endsSafePair(k) && Math.abs(previous + weight) > greatest) {
+        greatest = Math.abs(previous + weight);
       }
-      int c = column % matrix.channels();
-      double fitting = problem.leastScales.get(c) + QuantizationParameters.STEPS * sum / MAX_SUM;
-      scales[c] = Doubles.max(scales[c], greatest / LIMIT, fitting, Float.MIN_NORMAL);
+      sum += Math.abs(weight);
+      previous = weight;
     }
-    if (problem.perTensor) {
-      Arrays.fill(scales, Doubles.max(scales));
+    int c = column % matrix.channels();
+    double fitting = problem.leastScales.get(c) + QuantizationParameters.STEPS * sum / MAX_SUM;
+    scales[c] = Doubles.max(scales[c], greatest / LIMIT, fitting, Float.MIN_NORMAL);
+  }
+
+  private void scaleBlocks(float[] weights, int column) {
+    for (int first = 0; first < weights.length; first += problem.block) {
+      float[] block = Arrays.copyOfRange(weights, first, first + problem.block);
+      Range range = new Range(Floats.min(block), Floats.max(block));
+      float scale = (float) Math.max(Float.MIN_NORMAL, range.width() / NIBBLE_STEPS);
+      scales[place(column, first)] = scale;
+      zeroPoints[place(column, first)] = (byte) Math.round(-range.min() / scale);
     }
   }
 
-  private void scaleBlocks() {
-    for (int column = 0; column < matrix.columns(); column++) {
-      float[] weights = layer.column(column);
-      for (int first = 0; first < weights.length; first += problem.block) {
-        float[] block = Arrays.copyOfRange(weights, first, first + problem.block);
-        Range range = new Range(Floats.min(block), Floats.max(block));
-        float scale = (float) Math.max(Float.MIN_NORMAL, range.width() / NIBBLE_STEPS);
-        scales[place(column, first)] = scale;
-        zeroPoints[place(column, first)] = (byte) Math.round(-range.min() / scale);
+  /** Rounds each weight of a column on its own. */
+  private byte[] roundToNearest(int column, float[] weights) {
+    int[] channels = inputChannels[layer.group(column)];
+    byte[] integers = new byte[weights.length];
+    int size = problem.block == 0 ? weights.length : problem.block;
+    for (int first = 0; first < weights.length; first += size) {
+      int place = place(column, first);
+      for (int k = first; k < first + size; k++) {
+        double step = scales[place] / factors[channels[k]];
+        integers[k] = integer(weights[k] / step, zeroPoints[place], integers, k);
       }
     }
+    return integers;
   }
 
-  /** Rounds some columns of one group, a position at a time. */
-  private void round(int firstColumn, int columns, Optional<float[][]> feedback) {
+  private byte[][] roundToNearest(int firstColumn, float[][] weights) {
+    byte[][] integers = new byte[weights.length][];
+    Arrays.setAll(integers, c -> roundToNearest(firstColumn + c, weights[c]));
+    return integers;
+  }
+
+  /** Rounds some columns of one group, a position at a time, and passes the errors on. */
+  private byte[][] roundWithFeedback(int firstColumn, float[][] weights, float[][] feedback) {
+    int columns = weights.length;
     int[] channels = inputChannels[layer.group(firstColumn)];
-    int size = problem.compensating.map(Moments::block).orElse(1);
-    int least = problem.block == 0 ? -LIMIT : 0;
-    int most = problem.block == 0 ? LIMIT : NIBBLE_STEPS;
-    int stride = matrix.channelsInnermost() ? matrix.channels() : 1;
-    int[] starts = new int[columns];
+    int size = problem.compensating.orElseThrow().block();
     int[] places = new int[columns];
-    Arrays.setAll(starts, c -> matrix.index(firstColumn + c, 0));
     Arrays.setAll(places, c -> place(firstColumn + c, 0));
-    FloatBuffer weights = layer.values().bytes().asFloatBuffer();
+    byte[][] integers = new byte[columns][matrix.depth()];
     // What the earlier positions of a block have added to each later one.
     float[][] owed = new float[size][columns];
-    float[] errors = new float[columns];
-    int[] previous = new int[columns];
     for (int k = 0; k < matrix.depth(); k++) {
       TimeLimit.check();
-      float[] own = owed[k % size];
-      double factor = problem.factors.get(channels[k]);
-      int block = problem.block == 0 ? 0 : k / problem.block;
-      boolean endsPair = endsSafePair(k);
-      for (int c = 0; c < columns; c++) {
-        float weight = weights.get(starts[c] + k * stride);
-        double step = scales[places[c] + block] / factor;
-        int zero = zeroPoints[places[c] + block];
-        int q =
-            Ints.constrainToRange((int) (Math.rint((weight + own[c]) / step) + zero), least, most);
-        if (endsPair) {
-          q =
-              Ints.constrainToRange(
-                  q, -BytePairs.SAFE_SUM - previous[c], BytePairs.SAFE_SUM - previous[c]);
-        }
-        values.put(starts[c] + k * stride, (byte) q);
-        integerSums[firstColumn + c] += q;
-        errors[c] = (float) (weight - (q - zero) * step);
-        previous[c] = q;
-        own[c] = 0;
-      }
-      if (feedback.isPresent()) {
-        float[] shares = feedback.get()[k];
-        for (int later = k % size + 1; later < shares.length; later++) {
-          Moments.addMultiple(owed[later], errors, shares[later]);
-        }
+      float[] errors =
+          roundPosition(k, factors[channels[k]], weights, owed[k % size], places, integers);
+      Arrays.fill(owed[k % size], 0);
+      for (int later = k % size + 1; later < feedback[k].length; later++) {
+        Moments.addMultiple(owed[later], errors, feedback[k][later]);
       }
     }
+    return integers;
+  }
+
+  /** Rounds weight {@code k} of each column, with what it is owed, and gives the errors. */
+  private float[] roundPosition(
+      int k, double factor, float[][] weights, float[] owed, int[] places, byte[][] integers) {
+    int block = problem.block == 0 ? 0 : k / problem.block;
+    float[] errors = new float[weights.length];
+    for (int c = 0; c < errors.length; c++) {
+      float weight = weights[c][k];
+      double step = scales[places[c] + block] / factor;
+      int zero = zeroPoints[places[c] + block];
+      integers[c][k] = integer((weight + owed[c]) / step, zero, integers[c], k);
+      errors[c] = (float) (weight - (integers[c][k] - zero) * step);
+    }
+    return errors;
+  }
+
+  /** The integer for position {@code k} of a column whose earlier ones are settled. */
+  private byte integer(double steps, int zeroPoint, byte[] column, int k) {
+    int q = (int) (Math.rint(steps) + zeroPoint);
+    q =
+        problem.block == 0
+            ? Math.max(-LIMIT, Math.min(LIMIT, q))
+            : Math.max(0, Math.min(NIBBLE_STEPS, q));
+    if (endsSafePair(k)) {
+      q =
+          Math.max(
+              -BytePairs.SAFE_SUM - column[k - 1], Math.min(BytePairs.SAFE_SUM - column[k - 1], q));
+    }
+    return (byte) q;
+  }
+
+  private void store(int firstColumn, byte[][] integers) {
+    int[] starts = matrix.starts(firstColumn, integers.length);
+    for (int k = 0; matrix.channelsInnermost() && k < matrix.depth(); k++) {
+      for (int c = 0; c < integers.length; c++) {
+        values.put(starts[c] + k * matrix.channels(), integers[c][k]);
+      }
+    }
+    for (int c = 0; c < integers.length; c++) {
+      if (!matrix.channelsInnermost()) {
+        values.put(starts[c], integers[c]);
+      }
+      integerSums[firstColumn + c] = sum(integers[c]);
+    }
+  }
+
+  private static double sum(byte[] integers) {
+    long sum = 0;
+    for (byte q : integers) {
+      sum += q;
+    }
+    return (double) sum;
   }
 }
