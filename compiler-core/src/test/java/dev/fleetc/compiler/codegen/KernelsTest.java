@@ -119,6 +119,7 @@ class KernelsTest {
     convolution("one channel", first, U8, "n h w 1", 24, 1, window(3, 1, 1, 0));
     convolution("chunks of a line", first, U8, "1 3 261 3", 19, 1, window(3, 2, 1, 0));
     convolution("a cropped image", first, U8, "n 10 25 3", 5, 1, window(5, 2, 1, -1));
+    convolution("a short last step of a pair", "tiled", U8, "1 3 5 21", 19, 1, window(1, 1, 1, 0));
     convolution("pairs of lines", "depthwise", F32, "n h w 6", 6, 6, window(3, 1, 1, 2));
     convolution("slices of channels", "depthwise", U8, "1 7 35 171", 171, 171, window(3, 1, 1, 1));
     convolution("seven lines", "depthwise", U8, "1 5 6 9", 9, 9, window(7, 1, 1, 3));
