@@ -14,13 +14,14 @@ import java.util.stream.IntStream;
  * The instructions that multiply and accumulate in a micro-kernel, with the layout of weights that
  * each one wants. No other code names an instruction of one architecture.
  *
- * <p>A <i>step</i> adds {@link #depth} products to each lane of a vector of sums: one of floats, or
- * four of u8 inputs and i8 weights. Where no instruction takes four bytes in a lane, a step has
- * several <i>parts</i>, each with its share of the four, widened to 16 bits.
+ * <p>A <i>step</i> adds {@link #depth} products to each lane of a vector of sums: one of floats,
+ * two of signed 16-bit <i>words</i>, or four of u8 inputs and i8 weights. Where no instruction
+ * takes four bytes in a lane, a step has several <i>parts</i>, each with its share of the four,
+ * widened to 16 bits.
  */
 public enum MultiplyAdd {
   /** Fused where the processor can. */
-  FLOAT(/* depth= */ 1, /* parts= */ 1) {
+  FLOAT(/* depth= */ 1, /* parts= */ 1, /* instructions= */ 1) {
     @Override
     List<Value> spread(Code code, Value run, int lanes) {
       return List.of(code.splat(run, lanes));
@@ -38,7 +39,7 @@ public enum MultiplyAdd {
   },
 
   /** Widens to 16 bits and accumulates in 32, in portable IR that becomes NEON's smlal. */
-  WIDENING_MULTIPLY(/* depth= */ 4, /* parts= */ 4) {
+  WIDENING_MULTIPLY(/* depth= */ 4, /* parts= */ 4, /* instructions= */ 4) {
     @Override
     public List<Value> weights(Code code, Value address, int lanes) {
       Value all = code.cast("sext", code.load(Scalar.I8.lanes(4 * lanes), address), Scalar.I16);
@@ -61,7 +62,7 @@ public enum MultiplyAdd {
   },
 
   /** Multiplies by one input at a time: scalar code, and RISC-V's vwmacc. */
-  SCALAR_INPUTS(/* depth= */ 4, /* parts= */ 4) {
+  SCALAR_INPUTS(/* depth= */ 4, /* parts= */ 4, /* instructions= */ 4) {
     @Override
     public List<Value> inputs(Code code, Value address, int count, int lanes) {
       return IntStream.range(0, count)
@@ -77,7 +78,7 @@ public enum MultiplyAdd {
   },
 
   /** x86's pmaddwd, on bytes widened to 16 bits. */
-  X86_MULTIPLY_PAIRS(/* depth= */ 4, /* parts= */ 2) {
+  X86_MULTIPLY_PAIRS(/* depth= */ 4, /* parts= */ 2, /* instructions= */ 4) {
     @Override
     List<Value> spread(Code code, Value run, int lanes) {
       Value words = code.reinterpret(super.spread(code, run, lanes).get(0), Scalar.I16);
@@ -112,7 +113,7 @@ public enum MultiplyAdd {
   },
 
   /** x86's pmaddubsw. It saturates unless the weights keep to {@link BytePairs#SAFE_SUM}. */
-  X86_MULTIPLY_BYTES(/* depth= */ 4, /* parts= */ 1) {
+  X86_MULTIPLY_BYTES(/* depth= */ 4, /* parts= */ 1, /* instructions= */ 3) {
     @Override
     public Value accumulate(Code code, Value sums, Value input, Value weights) {
       return addPairs(code, sums, pairs(code, input, weights));
@@ -136,7 +137,7 @@ public enum MultiplyAdd {
    * x86's pmaddubsw with its sides exchanged, which cannot saturate. It takes the weights'
    * magnitudes, times 127 - x where a weight is negative and x - 128 elsewhere. Both are one xor.
    */
-  X86_MULTIPLY_MAGNITUDES(/* depth= */ 4, /* parts= */ 1) {
+  X86_MULTIPLY_MAGNITUDES(/* depth= */ 4, /* parts= */ 1, /* instructions= */ 4) {
     @Override
     public Value accumulate(Code code, Value sums, Value input, Value weights) {
       Value signed = bytes(code, weights);
@@ -160,7 +161,7 @@ public enum MultiplyAdd {
   },
 
   /** x86's vpdpbusd. */
-  X86_VNNI(/* depth= */ 4, /* parts= */ 1) {
+  X86_VNNI(/* depth= */ 4, /* parts= */ 1, /* instructions= */ 1) {
     @Override
     public Value accumulate(Code code, Value sums, Value input, Value weights) {
       return code.math("x86.avx512.vpdpbusd." + 32 * sums.lanes(), sums, input, weights);
@@ -178,7 +179,7 @@ public enum MultiplyAdd {
   },
 
   /** NEON's sdot, which is signed on both sides and so takes the inputs less 128. */
-  ARM_DOT(/* depth= */ 4, /* parts= */ 1) {
+  ARM_DOT(/* depth= */ 4, /* parts= */ 1, /* instructions= */ 1) {
     @Override
     public int inputOffset() {
       return 128;
@@ -214,7 +215,7 @@ public enum MultiplyAdd {
   },
 
   /** NEON's usmmla for pairs of rows, and usdot for the rest. */
-  ARM_MATRIX(/* depth= */ 4, /* parts= */ 1) {
+  ARM_MATRIX(/* depth= */ 4, /* parts= */ 1, /* instructions= */ 1) {
     @Override
     public Value accumulate(Code code, Value sums, Value input, Value weights) {
       return code.intrinsic(
@@ -239,7 +240,7 @@ public enum MultiplyAdd {
   },
 
   /** POWER's vmsummbm. */
-  POWER_MULTIPLY_SUM(/* depth= */ 4, /* parts= */ 1) {
+  POWER_MULTIPLY_SUM(/* depth= */ 4, /* parts= */ 1, /* instructions= */ 1) {
     @Override
     public Value accumulate(Code code, Value sums, Value input, Value weights) {
       return code.intrinsic(
@@ -248,7 +249,7 @@ public enum MultiplyAdd {
   },
 
   /** z's multiply and add of the even and then the odd elements, on bytes widened to 16 bits. */
-  Z_EVEN_AND_ODD(/* depth= */ 4, /* parts= */ 2) {
+  Z_EVEN_AND_ODD(/* depth= */ 4, /* parts= */ 2, /* instructions= */ 4) {
     /** z is big-endian, so the first byte of a pair is the high one. */
     @Override
     List<Value> spread(Code code, Value run, int lanes) {
@@ -260,19 +261,77 @@ public enum MultiplyAdd {
       Value even = code.intrinsic("s390.vmaeh", sums.shape(), input, weights, sums);
       return code.intrinsic("s390.vmaoh", sums.shape(), input, weights, even);
     }
+  },
+
+  /** {@link #WIDENING_MULTIPLY}, on words. */
+  WIDENING_WORDS(/* depth= */ 2, /* parts= */ 2, /* instructions= */ 2) {
+    @Override
+    public List<Value> weights(Code code, Value address, int lanes) {
+      Value both = code.load(Scalar.I16.lanes(2 * lanes), address);
+      return List.of(code.shuffle(both, lanes, i -> i), code.shuffle(both, lanes, i -> lanes + i));
+    }
+
+    @Override
+    List<Value> spread(Code code, Value run, int lanes) {
+      return List.of(code.shuffle(run, lanes, i -> 0), code.shuffle(run, lanes, i -> 1));
+    }
+
+    @Override
+    public Value accumulate(Code code, Value sums, Value input, Value weights) {
+      return WIDENING_MULTIPLY.accumulate(code, sums, input, weights);
+    }
+  },
+
+  /** x86's pmaddwd, on words. */
+  X86_WORDS(/* depth= */ 2, /* parts= */ 1, /* instructions= */ 2) {
+    @Override
+    public Value accumulate(Code code, Value sums, Value input, Value weights) {
+      return X86_MULTIPLY_PAIRS.accumulateLanes(code, sums, input, weights);
+    }
+  },
+
+  /** x86's vpdpwssd. */
+  X86_VNNI_WORDS(/* depth= */ 2, /* parts= */ 1, /* instructions= */ 1) {
+    @Override
+    public Value accumulate(Code code, Value sums, Value input, Value weights) {
+      return X86_VNNI.accumulateLanes(code, sums, input, weights);
+    }
+  },
+
+  /** {@link #Z_EVEN_AND_ODD}, on words. */
+  Z_WORDS(/* depth= */ 2, /* parts= */ 1, /* instructions= */ 2) {
+    @Override
+    public Value accumulate(Code code, Value sums, Value input, Value weights) {
+      return Z_EVEN_AND_ODD.accumulate(
+          code, sums, code.reinterpret(input, Scalar.I16), code.reinterpret(weights, Scalar.I16));
+    }
   };
 
   private final int depth;
   private final int parts;
+  private final int instructions;
 
-  MultiplyAdd(int depth, int parts) {
+  MultiplyAdd(int depth, int parts, int instructions) {
     this.depth = depth;
     this.parts = parts;
+    this.instructions = instructions;
   }
 
   /** These instructions if they are exact for all weights, and else slower ones that are. */
   public MultiplyAdd forAnyWeights() {
     return this;
+  }
+
+  /** The same processor's instructions for words, unless bytes are over twice as fast as those. */
+  public Optional<MultiplyAdd> forWords() {
+    return Optional.ofNullable(
+        switch (forAnyWeights()) {
+          case WIDENING_MULTIPLY, SCALAR_INPUTS -> WIDENING_WORDS;
+          case X86_MULTIPLY_PAIRS -> X86_WORDS;
+          case X86_VNNI -> X86_VNNI_WORDS;
+          case Z_EVEN_AND_ODD -> Z_WORDS;
+          default -> null;
+        });
   }
 
   /** Whether neighbouring products are added in 16 bits, which large weights would saturate. */
@@ -406,6 +465,11 @@ public enum MultiplyAdd {
     return parts;
   }
 
+  /** How many one step takes for one vector of sums. */
+  public int instructions() {
+    return instructions;
+  }
+
   /**
    * The index of a lane's weight number {@code k} among the packed weights of one step and vector.
    */
@@ -415,7 +479,7 @@ public enum MultiplyAdd {
   }
 
   public Scalar operand() {
-    return this == FLOAT ? Scalar.F32 : Scalar.I8;
+    return this == FLOAT ? Scalar.F32 : depth == 2 ? Scalar.I16 : Scalar.I8;
   }
 
   public Scalar sum() {

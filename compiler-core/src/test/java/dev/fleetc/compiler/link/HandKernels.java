@@ -224,11 +224,6 @@ public enum HandKernels implements Kernel {
     return "hand";
   }
 
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
-
   private static List<String> names(String prefix, int count) {
     return IntStream.range(0, count).mapToObj(i -> prefix + i).toList();
   }

@@ -150,11 +150,6 @@ public record AttentionKernel(Function function, Target target, Attention attent
     return "attention";
   }
 
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
-
   private Heads heads() {
     return Heads.of(function, attention);
   }

@@ -192,11 +192,6 @@ public record SoftmaxKernel(Function function, Target target, Node softmax) impl
     return "softmax";
   }
 
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
-
   private List<Dim> rowSizes() {
     return softmax.dims().subList(0, softmax.rank() - 1);
   }

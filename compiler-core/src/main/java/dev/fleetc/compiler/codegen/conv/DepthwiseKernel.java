@@ -116,9 +116,4 @@ public final class DepthwiseKernel implements Kernel {
   public String path() {
     return "depthwise";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

@@ -134,9 +134,4 @@ public record FirstLayerKernel(Function function, Contraction shape, Target targ
   public String path() {
     return "triples";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

@@ -152,9 +152,4 @@ public record LineWinogradKernel(
   public String path() {
     return "winograd";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

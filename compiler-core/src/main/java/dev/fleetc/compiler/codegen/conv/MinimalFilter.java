@@ -2,6 +2,7 @@ package dev.fleetc.compiler.codegen.conv;
 
 import com.google.common.collect.ImmutableMap;
 import com.google.common.collect.Iterables;
+import dev.fleetc.compiler.codegen.kernel.PatchAxis;
 import dev.fleetc.compiler.codegen.math.Real;
 import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.compiler.ir.size.Dim;
@@ -13,9 +14,9 @@ import java.util.stream.Stream;
 /**
  * Winograd's minimal filtering algorithm F(m, r) along one axis of a window: m outputs from one
  * product at each of m + r - 1 interpolation points. The points are 0, pairs of opposite numbers,
- * and infinity, in that order. With one output it is the plain sum, which takes any stride.
+ * and infinity, in that order.
  */
-record MinimalFilter(Window window, int outputs) {
+record MinimalFilter(Window window, int outputs) implements PatchAxis {
   /**
    * The positive point of each pair, by the number of points. Each is exact in binary, and near the
    * choice that rounds least.
@@ -37,24 +38,6 @@ record MinimalFilter(Window window, int outputs) {
 
   int points() {
     return outputs + window.size() - 1;
-  }
-
-  boolean isPlain() {
-    return outputs == 1;
-  }
-
-  /** The distance between a patch's outputs. So many patches of a dilated window interleave. */
-  int spacing() {
-    return isPlain() ? 1 : window.dilation();
-  }
-
-  /** How many patches cover so many outputs. */
-  Dim patches(Dim size) {
-    return size.ceilDiv((long) outputs * spacing()).times(spacing());
-  }
-
-  Dim firstOutput(Dim patch) {
-    return patch.plus(patch.floorDiv(spacing()).times((outputs - 1L) * spacing()));
   }
 
   /** The position on the input's axis of a patch's input number {@code input}. */

@@ -65,9 +65,4 @@ public record WinogradKernel(Function function, Target target, WinogradPlan plan
   public String path() {
     return "winograd";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

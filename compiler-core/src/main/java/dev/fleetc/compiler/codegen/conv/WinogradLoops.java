@@ -38,8 +38,6 @@ import java.util.stream.IntStream;
  * and transforms the sums. What lies between stays in the task's scratch memory.
  */
 final class WinogradLoops {
-  private static final int FLOATS_IN_LINE = 16;
-
   /**
    * The layout of a task's scratch memory, in floats. A run of zeros for the padding is at 0. The
    * transformed inputs follow and then the sums, both by point and patch.
@@ -69,12 +67,8 @@ final class WinogradLoops {
           /* end= */ start + plan.points() * sums);
     }
 
-    /**
-     * Rounds up to an odd number of cache lines, since addresses a power of two apart would compete
-     * for one set of the cache.
-     */
     static long oddLines(long floats) {
-      return ((floats + FLOATS_IN_LINE - 1) / FLOATS_IN_LINE | 1) * FLOATS_IN_LINE;
+      return Prefetcher.oddLines(floats * Float.BYTES) / Float.BYTES;
     }
   }
 

@@ -112,11 +112,6 @@ public final class ForestKernel implements Kernel {
     return "forest";
   }
 
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
-
   /** A row's keys and totals. */
   private Dim rowBytes() {
     return slots.plus(layout.width()).times(x.dtype().bytes());

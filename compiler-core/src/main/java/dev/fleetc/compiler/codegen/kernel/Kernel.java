@@ -60,7 +60,9 @@ public interface Kernel {
   String path();
 
   /** Whether this is a contraction that no tuned path takes. */
-  boolean isSlow();
+  default boolean isSlow() {
+    return false;
+  }
 
   /** Present if the code can compute a band of its result's lines. */
   default Optional<Banding> banding() {

@@ -93,11 +93,6 @@ public final class DoublesKernel implements Kernel {
     return "doubles";
   }
 
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
-
   private final class Loops {
     private final Frame frame;
     private final Code code;

@@ -53,6 +53,7 @@ public final class PanelPacking {
     int firstStep = packedSteps - tiling.taps() * steps;
     int inVector = tiling.vectorColumns();
     boolean quantized = shape.isQuantized();
+    boolean words = weights.type().dtype() == DType.I16;
     boolean columnsInnermost = shape.node().op() instanceof Op.Dot;
     long batchBytes = tiling.packedBytes().value();
     long batches = tiling.batches().value();
@@ -88,6 +89,8 @@ public final class PanelPacking {
               byte weight = values.get(source);
               sums[c] += weight;
               packed.put(vector + place[c], weight);
+            } else if (words) {
+              packed.putShort(vector + place[c], values.getShort(Short.BYTES * source));
             } else {
               packed.putInt(vector + place[c], values.getInt(Float.BYTES * source));
             }

@@ -35,6 +35,14 @@ public final class Prefetcher {
 
   private Prefetcher() {}
 
+  /**
+   * Rounds bytes up to an odd number of cache lines, since addresses a power of two apart would
+   * compete for one set of the cache.
+   */
+  public static long oddLines(long bytes) {
+    return (LongMath.divide(bytes, CACHE_LINE, RoundingMode.CEILING) | 1) * CACHE_LINE;
+  }
+
   /** For a loop that reads straight ahead, and in this round so many bytes from this address. */
   public static void ahead(Code code, Value address, int bytes) {
     for (long line = 0; line < bytes; line += CACHE_LINE) {

@@ -101,9 +101,4 @@ public final class TiledKernel implements Kernel {
   public String path() {
     return "tiled";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

@@ -72,6 +72,11 @@ public record Tiling(
     return cheapest(shape, target.vectors(), target.vectors().integerMultiplyAdd(), taps, run, 1);
   }
 
+  /** The tiling of a dot, with the given instructions. */
+  public static Tiling with(MultiplyAdd multiplyAdd, Contraction shape, Target.Vectors unit) {
+    return cheapest(shape, unit, multiplyAdd, 1, shape.run(), 1);
+  }
+
   private static MultiplyAdd instructions(Contraction shape, Target.Vectors unit, Dim run) {
     if (!shape.isQuantized()) {
       return MultiplyAdd.FLOAT;

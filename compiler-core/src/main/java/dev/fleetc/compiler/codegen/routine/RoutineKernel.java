@@ -62,9 +62,4 @@ public final class RoutineKernel implements Kernel {
   public String path() {
     return "routine";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

@@ -1,6 +1,7 @@
 package dev.fleetc.compiler.codegen.conv.exact;
 
 import com.google.common.collect.Lists;
+import com.google.common.collect.Streams;
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.element.Element;
 import dev.fleetc.compiler.codegen.element.ElementEmitter;
@@ -15,75 +16,94 @@ import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Shape;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.codegen.matmul.Epilogue;
+import dev.fleetc.compiler.codegen.matmul.Panel;
 import dev.fleetc.compiler.codegen.matmul.Prefetcher;
+import dev.fleetc.compiler.codegen.matmul.RegisterTile;
+import dev.fleetc.compiler.codegen.matmul.RowBlocks;
+import dev.fleetc.compiler.codegen.matmul.Tiling;
 import dev.fleetc.compiler.ir.Builder;
+import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.size.Dim;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 
 /**
  * The code of an {@link IntegerWinogradKernel}. It transforms a block of patches, and then for each
- * panel of columns multiplies at each point and transforms the sums back.
+ * panel of columns and slab of the depth multiplies at each point and transforms the sums back.
  */
 final class IntegerWinogradLoops {
-  private static final int UNROLLED_STEPS = 4;
-
   /**
    * Where the parts of a task's scratch memory start. A pixel of padding is at 0.
    *
-   * @param pointBytes from one point's inputs to the next one's
+   * @param rows the most patches in a block
+   * @param run from one patch's inputs to the next one's
+   * @param totals the results of the earlier slabs
    */
-  record Scratch(long inputs, long pointBytes, long sums, long end) {
-    static Scratch of(IntegerWinogradKernel plan) {
-      long inputs = lines(plan.channels()) * Prefetcher.CACHE_LINE;
-      // An odd number of lines spreads the points over the cache's sets.
-      long point = (lines(2L * plan.blockPatches() * plan.channels()) | 1) * Prefetcher.CACHE_LINE;
-      long sums = inputs + plan.filter().points() * point;
-      return new Scratch(
-          inputs,
-          point,
-          sums,
-          sums + 4L * plan.filter().points() * plan.blockPatches() * plan.panelColumns());
-    }
-
-    private static long lines(long bytes) {
-      return (bytes + Prefetcher.CACHE_LINE - 1) / Prefetcher.CACHE_LINE;
+  record Scratch(
+      int rows,
+      long run,
+      long inputs,
+      long inputsOfPoint,
+      long sums,
+      long sumsOfPoint,
+      long totals,
+      long weights,
+      long end) {
+    static Scratch of(IntegerWinogradPlan plan, Tiling tiling) {
+      long tiles = tiling.allRows().ceilDiv(tiling.rows()).bounds().max();
+      int rows = (int) Math.min(tiles, plan.blockTiles()) * tiling.rows();
+      long run = Prefetcher.oddLines(2L * plan.depth());
+      long inputs = Prefetcher.oddLines(plan.channels());
+      long inputsOfPoint = Prefetcher.oddLines(rows * run);
+      long sums = inputs + plan.points() * inputsOfPoint;
+      long sumsOfPoint = Prefetcher.oddLines(4L * rows * tiling.panelColumns());
+      long totals = sums + plan.points() * sumsOfPoint;
+      long weights =
+          totals + (plan.slabs() > 1 ? plan.all(IntegerFilter::outputs) * sumsOfPoint : 0);
+      long end = weights + plan.points() * new PointWeights(plan, tiling).pointBytes();
+      return new Scratch(rows, run, inputs, inputsOfPoint, sums, sumsOfPoint, totals, weights, end);
     }
   }
 
   private final Frame frame;
   private final Code code;
-  private final IntegerWinogradKernel plan;
-  private final IntegerFilter filter;
+  private final IntegerWinogradPlan plan;
+  private final Tiling tiling;
   private final Contraction shape;
   private final Scratch scratch;
   private final Lowering lowering = new Lowering();
-  private final List<Element.Axis> axes;
+  private final Element.Axis groupAxis;
+  private final List<Element.Axis> rowAxes;
+  private final Element.Axis columnAxis;
   private final Epilogue epilogue;
   private final Value zeroPoint;
   private final Shape sums;
 
-  /** For each patch of the block, the image, line and pixel of its first result. */
+  /** For each patch of the block, the image and position of its first result. */
   private final Value corners;
 
-  IntegerWinogradLoops(Frame frame, IntegerWinogradKernel plan) {
+  IntegerWinogradLoops(Frame frame, Function function, IntegerWinogradPlan plan, Tiling tiling) {
     this.frame = frame;
     this.code = frame.code();
     this.plan = plan;
-    filter = plan.filter();
+    this.tiling = tiling;
     shape = plan.shape();
-    scratch = Scratch.of(plan);
-    axes = shape.node().dims().stream().map(lowering::axis).toList();
+    scratch = Scratch.of(plan, tiling);
+    groupAxis = lowering.axis(Dim.of(plan.groups()));
+    rowAxes = shape.rowSizes().stream().map(lowering::axis).toList();
+    columnAxis = lowering.axis(shape.columns());
+    List<Dim> row = Lists.transform(rowAxes, Element.Axis::index);
     epilogue =
-        new Epilogue(lowering, plan.function(), axes.stream().map(Element.Axis::index).toList());
+        new Epilogue(
+            lowering,
+            function,
+            shape.resultIndex(List.of(groupAxis.index()), row, columnAxis.index()));
     zeroPoint =
         new ElementEmitter(frame)
             .value(lowering.at(shape.node().operand(2), List.of()), new Scope());
-    sums = Scalar.I32.lanes(frame.vectors().lanes());
-    corners = code.array(Scalar.I64.lanes(1), 3 * plan.blockPatches());
+    sums = Scalar.I32.lanes(tiling.lanes());
+    corners = code.array(Scalar.I64.lanes(1), rowAxes.size() * scratch.rows());
   }
 
   void emit() {
@@ -92,32 +112,74 @@ final class IntegerWinogradLoops {
         Frame.Range.upTo(Dim.of(plan.channels())),
         bytes,
         at -> code.store(code.splat(zeroPoint, bytes), scratch(at)));
-    Dim all = Dim.product(plan.patches());
-    Frame.Range tiles = frame.share(all.ceilDiv(plan.tileRows()));
-    Dim end = frame.fix(tiles.to().times(plan.tileRows()).min(all));
+    new RowBlocks(frame, tiling, scratch.rows())
+        .forEach(
+            groupAxis.extent(),
+            (group, block, panels) -> {
+              frame.loop(block, 1, patch -> place(group, patch, patch.minus(block.from())));
+              Frame.Range rows = Frame.Range.upTo(frame.fix(block.to().minus(block.from())));
+              Panel.forEach(
+                  frame,
+                  tiling,
+                  group,
+                  rows,
+                  panels,
+                  panel -> frame.loop(Dim.of(plan.slabs()), slab -> slab(panel, slab)));
+            });
+  }
+
+  /** Makes a patch a row of the block. */
+  private void place(Dim group, Dim patch, Dim row) {
+    List<Dim> corner = new ArrayList<>();
+    for (Dim number : Indices.unflatten(patch, plan.patches())) {
+      int axis = corner.size();
+      Dim fixed = frame.fix(number);
+      corner.add(axis == 0 ? fixed : frame.fix(plan.axes().get(axis - 1).firstOutput(fixed)));
+      code.store(frame.value(corner.get(axis)), corner(row, axis));
+    }
     frame.loop(
-        new Frame.Range(tiles.from().times(plan.tileRows()), end),
-        plan.blockPatches(),
-        first -> {
-          Dim count = frame.fix(end.minus(first).min(Dim.of(plan.blockPatches())));
-          frame.loop(count, patch -> transformInputs(patch, frame.fix(first.plus(patch))));
-          frame.loop(Dim.of(plan.panels()), panel -> panel(panel, count));
+        Dim.of(plan.all(IntegerFilter::segments)),
+        segment -> {
+          List<Dim> segments =
+              Indices.unflatten(segment, plan.each(IntegerFilter::segments)).stream()
+                  .map(frame::fix)
+                  .toList();
+          List<Value> pixels =
+              IntStream.range(0, plan.points())
+                  .mapToObj(point -> pixel(group, corner, segments, point))
+                  .toList();
+          transformInputs(pixels, row, segment.times(plan.channels()));
         });
   }
 
-  /**
-   * Transforms one patch into its place in the block.
-   *
-   * @param number its position among all patches
-   */
-  private void transformInputs(Dim patch, Dim number) {
-    List<Dim> place = Indices.unflatten(number, plan.patches()).stream().map(frame::fix).toList();
-    List<Dim> corner =
-        List.of(
-            place.get(0), place.get(1).times(filter.outputs), place.get(2).times(filter.outputs));
-    Builder.axes(3).forEach(i -> code.store(frame.value(corner.get(i)), corner(patch, i)));
-    List<Value> pixels =
-        IntStream.range(0, filter.points()).mapToObj(i -> pixel(corner, i)).toList();
+  /** The address of one of a segment's input pixels, or of the padding. */
+  private Value pixel(Dim group, List<Dim> corner, List<Dim> segments, int number) {
+    int[] within = plan.split(number, IntegerFilter::points);
+    List<Dim> taps =
+        IntStream.range(0, within.length)
+            .mapToObj(i -> segments.get(i).times(plan.axes().get(i).taps()).plus(within[i]))
+            .toList();
+    List<Dim> index = shape.inputIndex(List.of(group), corner, taps, Dim.ZERO);
+    Element.Load load = (Element.Load) lowering.at(shape.input(), index).form();
+    List<Integer> spatial = Builder.axes(corner.size()).subList(1, corner.size());
+    return code.select(
+        frame.holds(Lowering.inside(index, shape.input(), spatial), Lanes.ONE),
+        frame.address(frame.tensor(load.parameter()), Scalar.I8, load.offset()),
+        frame.scratch());
+  }
+
+  private void transformInputs(List<Value> pixels, Dim row, Dim first) {
+    // The zero point cancels at every point but one.
+    long unit =
+        Indices.flatten(
+                plan.each(axis -> axis.interpolation().unitPoint()),
+                plan.each(IntegerFilter::points))
+            .value();
+    Value offset =
+        Interpolation.times(
+            code,
+            code.cast("zext", zeroPoint, Scalar.I16),
+            plan.all(axis -> axis.interpolation().gain));
     frame.vectorLoop(
         Dim.of(plan.channels()),
         2 * sums.lanes(),
@@ -129,148 +191,134 @@ final class IntegerWinogradLoops {
                   .map(pixel -> memory.readBack(pixel, Scalar.I8, channel.plus(along), lanes))
                   .map(x -> code.cast("zext", x, Scalar.I16))
                   .toList();
-          List<Value> points = new ArrayList<>(alongBothAxes(inputs, x -> filter.forward(code, x)));
-          // The zero point cancels at every point but one.
-          Value gain = Value.integer(Scalar.I16, (long) filter.gain * filter.gain);
-          Value offset = code.op("mul", code.cast("zext", zeroPoint, Scalar.I16), gain);
-          points.set(filter.side() + 1, code.op("sub", points.get(filter.side() + 1), offset));
-          for (int i = 0; i < filter.points(); i++) {
-            memory.write(points.get(i), input(Dim.of(i), patch, channel), along, lanes);
+          List<Value> points =
+              plan.transform(
+                  inputs,
+                  IntegerFilter::points,
+                  (axis, line) -> axis.interpolation().transformInputs(code, line));
+          for (int i = 0; i < points.size(); i++) {
+            Value point = i == unit ? code.op("sub", points.get(i), offset) : points.get(i);
+            memory.write(point, input(Dim.of(i), row, first.plus(channel)), along, lanes);
           }
         });
   }
 
-  /** The address of one of a patch's input pixels, or of the padding. */
-  private Value pixel(List<Dim> corner, int point) {
-    List<Dim> taps = Dim.list(point / filter.side(), point % filter.side());
-    List<Dim> index = shape.inputIndex(List.of(Dim.ZERO), corner, taps, Dim.ZERO);
-    Element.Load load = (Element.Load) lowering.at(shape.input(), index).form();
-    return code.select(
-        frame.holds(Lowering.inside(index, shape.input(), List.of(1, 2)), Lanes.ONE),
-        frame.address(frame.tensor(load.parameter()), Scalar.I8, load.offset()),
-        frame.scratch());
-  }
-
-  private void panel(Dim panel, Dim patches) {
-    // A last tile may reach past the patches. Nothing reads its further sums.
-    frame.loop(
-        Dim.of(filter.points()),
-        point ->
-            frame.loop(
-                Frame.Range.upTo(patches), plan.tileRows(), patch -> tile(panel, point, patch)));
-    Dim firstVector = panel.times(plan.tileVectors());
-    Dim endVector = firstVector.plus(plan.tileVectors());
+  private void slab(Panel panel, Dim slab) {
+    PointWeights.Addresses weights =
+        new PointWeights(plan, tiling)
+            .prepare(frame, panel, slab, scratch(Dim.of(scratch.weights())));
+    frame.loop(Dim.of(plan.points()), point -> multiply(panel, slab, point, weights.at(point)));
     frame.vectorLoop(
-        shape.columns(),
+        panel.columns(),
         sums.lanes(),
-        new Frame.Range(firstVector, endVector.min(shape.columns().ceilDiv(sums.lanes()))),
         (column, lanes) -> {
-          Scope scope = new Scope().along(axes.get(3), column, lanes);
-          Dim inPanel = column.minus(panel.times(plan.panelColumns()));
-          frame.loop(patches, patch -> transformSums(scope, patch, inPanel));
+          Scope scope =
+              new Scope()
+                  .at(groupAxis, panel.batch())
+                  .along(columnAxis, panel.firstColumn().plus(column), lanes);
+          frame.loop(panel.block(), 1, row -> transformSums(scope, slab, row, column));
         });
   }
 
-  private void tile(Dim panel, Dim point, Dim patch) {
-    int vectors = plan.tileVectors();
-    List<Code.Variable> totals =
-        Stream.generate(() -> code.variable(Value.zero(sums)))
-            .limit((long) plan.tileRows() * vectors)
-            .toList();
-    int steps = plan.channels() / 2;
-    int unrolled = steps % UNROLLED_STEPS == 0 ? UNROLLED_STEPS : 1;
-    Dim firstStep = panel.times(filter.points()).plus(point).times(steps);
-    Value weights =
-        frame.address(
-            frame.tensor(shape.weights()), Scalar.I32, firstStep.times(plan.panelColumns()));
-    Value inputs = input(point, patch, Dim.ZERO);
-    frame.loop(
-        Frame.Range.upTo(Dim.of(steps)),
-        unrolled,
-        k -> IntStream.range(0, unrolled).forEach(i -> step(totals, inputs, weights, k.plus(i))));
-    for (int i = 0; i < totals.size(); i++) {
-      Dim column = Dim.of((long) (i % vectors) * sums.lanes());
-      code.store(code.get(totals.get(i)), sum(point, patch.plus(i / vectors), column));
-    }
+  private void multiply(Panel panel, Dim slab, Dim point, Value weights) {
+    panel.forEachTile(
+        frame,
+        tiling.heights(),
+        (row, height) -> {
+          RegisterTile tile =
+              new RegisterTile(frame, tiling, height, panel.vectors(), (r, v) -> Value.zero(sums));
+          List<Value> rows =
+              IntStream.range(0, height)
+                  .mapToObj(r -> input(point, row.plus(r), slab.times(tiling.run())))
+                  .toList();
+          tile.accumulate(rows, tiling.run(), Dim.ONE, weights, steps -> {});
+          tile.store(
+              (r, v) -> sum(scratch.sums(), point, row.plus(r), Dim.of((long) v * sums.lanes())));
+        });
   }
 
-  /** Adds the products of a pair of channels. */
-  private void step(List<Code.Variable> totals, Value inputs, Value weights, Dim pair) {
-    Shape pairs = Scalar.I16.lanes(2 * sums.lanes());
-    List<Value> columns =
-        IntStream.range(0, plan.tileVectors())
-            .mapToObj(v -> pair.times(plan.tileVectors()).plus(v).times(sums.lanes()))
-            .map(offset -> code.load(pairs, frame.address(weights, Scalar.I32, offset)))
-            .toList();
-    Dim offset = pair;
-    for (List<Code.Variable> row : Lists.partition(totals, columns.size())) {
-      Value both = code.load(Scalar.I32.lanes(1), frame.address(inputs, Scalar.I32, offset));
-      Value x = code.reinterpret(code.splat(both, sums.lanes()), Scalar.I16);
-      for (int v = 0; v < row.size(); v++) {
-        Code.Variable total = row.get(v);
-        code.set(total, plan.multiplyAdd().accumulate(code, code.get(total), x, columns.get(v)));
-      }
-      code.fence(frame.vectors().registerClass(), row.stream().map(code::get).toList());
-      offset = offset.plus(plan.channels() / 2);
-    }
-  }
-
-  private void transformSums(Scope scope, Dim patch, Dim column) {
+  private void transformSums(Scope scope, Dim slab, Dim row, Dim column) {
     List<Value> points =
-        IntStream.range(0, filter.points())
-            .mapToObj(i -> code.load(sums, sum(Dim.of(i), patch, column)))
+        IntStream.range(0, plan.points())
+            .mapToObj(i -> code.load(sums, sum(scratch.sums(), Dim.of(i), row, column)))
             .toList();
-    List<Value> results =
-        alongBothAxes(points, x -> filter.backward(code, x)).stream()
-            .map(x -> filter.unscaled(code, x))
+    List<Code.Variable> results =
+        plan
+            .transform(
+                points,
+                IntegerFilter::points,
+                (axis, line) -> axis.interpolation().transformSums(code, line, axis.outputs()))
+            .stream()
+            .map(x -> code.variable(plan.unscaled(code, x)))
             .toList();
+    List<Value> totals =
+        IntStream.range(0, results.size())
+            .mapToObj(i -> sum(scratch.totals(), Dim.of(i), row, column))
+            .toList();
+    frame.when(
+        List.of(slab.plus(-1)),
+        () ->
+            Streams.forEachPair(
+                results.stream(),
+                totals.stream(),
+                (result, total) ->
+                    code.set(result, code.op("add", code.get(result), code.load(sums, total)))));
+    List<Value> values = results.stream().map(code::get).toList();
+    frame.branch(
+        List.of(slab.plus(1L - plan.slabs())),
+        () -> finish(scope, row, values),
+        () -> Streams.forEachPair(values.stream(), totals.stream(), code::store));
+  }
+
+  private void finish(Scope scope, Dim row, List<Value> results) {
     List<Dim> corner =
-        Builder.axes(3).stream()
-            .map(i -> frame.bind(code.load(Scalar.I64.lanes(1), corner(patch, i))))
+        Builder.axes(rowAxes.size()).stream()
+            .map(i -> frame.bind(code.load(Scalar.I64.lanes(1), corner(row, i))))
             .toList();
-    List<Scope> scopes = new ArrayList<>();
-    for (int i = 0; i < results.size(); i++) {
-      scopes.add(
-          scope
-              .at(axes.get(0), corner.get(0))
-              .at(axes.get(1), within(corner.get(1), i / filter.outputs, axes.get(1).extent()))
-              .at(axes.get(2), within(corner.get(2), i % filter.outputs, axes.get(2).extent())));
+    List<Scope> scopes = List.of(scope.at(rowAxes.get(0), corner.get(0)));
+    List<Dim> inside = new ArrayList<>();
+    for (int i = 1; i < rowAxes.size(); i++) {
+      Element.Axis axis = rowAxes.get(i);
+      IntegerFilter filter = plan.axes().get(i - 1);
+      Dim first = corner.get(i);
+      if (filter.spacing() > 1) {
+        inside.add(axis.extent().minus(first).plus(-1));
+      }
+      List<Dim> positions = positions(filter, first, axis.extent());
+      scopes =
+          scopes.stream()
+              .flatMap(outer -> positions.stream().map(at -> outer.at(axis, at)))
+              .toList();
     }
+    List<Scope> backwards = Lists.reverse(scopes);
     // A result past an edge lands on the last one inside, which is therefore stored after it.
-    epilogue.store(frame, Lists.reverse(results), Lists.reverse(scopes));
+    frame.when(inside, () -> epilogue.store(frame, Lists.reverse(results), backwards));
   }
 
-  private Dim within(Dim first, int further, Dim size) {
-    return further == 0 || size.mod(Dim.of(filter.outputs)).is(0)
-        ? first.plus(further)
-        : frame.fix(first.plus(further).min(size.plus(-1)));
-  }
-
-  /** Transforms each line of a square, and then each column. Both squares lie line by line. */
-  private List<Value> alongBothAxes(List<Value> square, UnaryOperator<List<Value>> line) {
-    List<List<Value>> lines = Lists.partition(square, filter.side()).stream().map(line).toList();
-    List<List<Value>> columns = transposed(lines).stream().map(line).toList();
-    return transposed(columns).stream().flatMap(List::stream).toList();
-  }
-
-  private static List<List<Value>> transposed(List<List<Value>> lines) {
-    return IntStream.range(0, lines.get(0).size())
-        .mapToObj(x -> lines.stream().map(line -> line.get(x)).toList())
+  /** Where a patch's results go along an axis of this size. */
+  private List<Dim> positions(IntegerFilter filter, Dim first, Dim size) {
+    int spacing = filter.spacing();
+    boolean whole = size.mod(Dim.of((long) filter.outputs() * spacing)).is(0);
+    Dim last = size.plus(-1).minus(first).floorDiv(spacing);
+    return IntStream.range(0, filter.outputs())
+        .mapToObj(i -> whole || i == 0 ? Dim.of(i) : frame.fix(last.min(Dim.of(i))))
+        .map(i -> first.plus(i.times(spacing)))
         .toList();
   }
 
-  private Value corner(Dim patch, int axis) {
-    return frame.address(corners, Scalar.I64, patch.times(3).plus(axis));
+  private Value corner(Dim row, int axis) {
+    return frame.address(corners, Scalar.I64, row.times(rowAxes.size()).plus(axis));
   }
 
-  private Value input(Dim point, Dim patch, Dim channel) {
-    Dim inPoint = patch.times(plan.channels()).plus(channel).times(2);
-    return scratch(point.times(scratch.pointBytes()).plus(inPoint).plus(scratch.inputs()));
+  private Value input(Dim point, Dim row, Dim k) {
+    Dim inPoint = row.times(scratch.run()).plus(k.times(2));
+    return scratch(point.times(scratch.inputsOfPoint()).plus(inPoint).plus(scratch.inputs()));
   }
 
-  private Value sum(Dim point, Dim patch, Dim column) {
-    Dim slot = point.times(plan.blockPatches()).plus(patch).times(plan.panelColumns()).plus(column);
-    return scratch(slot.times(4).plus(scratch.sums()));
+  /** An address among the sums or the totals, by a patch's point or output. */
+  private Value sum(long start, Dim number, Dim row, Dim column) {
+    Dim inPoint = row.times(tiling.panelColumns()).plus(column).times(Integer.BYTES);
+    return scratch(number.times(scratch.sumsOfPoint()).plus(inPoint).plus(start));
   }
 
   private Value scratch(Dim offset) {

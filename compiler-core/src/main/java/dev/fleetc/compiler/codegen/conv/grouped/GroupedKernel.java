@@ -51,11 +51,6 @@ public record GroupedKernel(Function function, Target target, Contraction shape)
     return "grouped";
   }
 
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
-
   private GroupProducts products() {
     return !shape.isQuantized() && shape.run().equals(shape.columns())
         ? new ExchangedSums(shape, target.vectors())

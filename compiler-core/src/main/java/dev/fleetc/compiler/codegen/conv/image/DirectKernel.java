@@ -75,9 +75,4 @@ public record DirectKernel(Function function, Target target, Contraction shape) 
   public String path() {
     return "direct";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

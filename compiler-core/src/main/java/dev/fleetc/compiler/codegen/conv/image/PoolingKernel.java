@@ -78,9 +78,4 @@ public record PoolingKernel(Function function, Target target) implements Kernel 
   public String path() {
     return "loops";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

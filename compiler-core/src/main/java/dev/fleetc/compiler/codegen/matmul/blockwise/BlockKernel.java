@@ -126,9 +126,4 @@ public final class BlockKernel implements Kernel {
   public String path() {
     return "blocks";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }

@@ -116,9 +116,4 @@ public final class StrassenKernel implements Kernel {
   public String path() {
     return "strassen";
   }
-
-  @Override
-  public boolean isSlow() {
-    return false;
-  }
 }
