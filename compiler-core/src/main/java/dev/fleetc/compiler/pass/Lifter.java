@@ -53,7 +53,11 @@ public final class Lifter {
 
   private static Model liftInPlace(Model model) {
     return liftProductsApart(
-        model.mapGraphs(graph -> Passes.apply(Passes.CONCATS, Passes.apply(Passes.UNPAD, graph))));
+        model.mapGraphs(
+            graph ->
+                Passes.apply(
+                    Passes.CONCATS,
+                    Passes.apply(Passes.MULTIPLIERS, Passes.apply(Passes.UNPAD, graph)))));
   }
 
   /** Lifts with a function for every product, an attention's too. That gives layers their names. */

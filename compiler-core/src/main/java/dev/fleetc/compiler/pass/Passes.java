@@ -14,6 +14,7 @@ import dev.fleetc.compiler.pass.layout.LayoutAssignment;
 import dev.fleetc.compiler.pass.layout.PaddingPlacement;
 import dev.fleetc.compiler.pass.layout.Repetitions;
 import dev.fleetc.compiler.pass.layout.WindowSplitting;
+import dev.fleetc.compiler.pass.quantized.DepthMultipliers;
 import dev.fleetc.compiler.pass.quantized.DequantizeSinking;
 import dev.fleetc.compiler.pass.quantized.IntegerContractions;
 import dev.fleetc.compiler.pass.quantized.QuantizeHoisting;
@@ -65,6 +66,7 @@ public final class Passes {
   static final Pass EXPAND = new Pass("expand small constants", ConstantFolding::expandSmall);
   static final Pass HALVES = new Pass("store weights in 16 bits", HalfWeights::run);
   static final Pass UNPAD = new Pass("absorb padding", PaddingPlacement::absorbLate);
+  static final Pass MULTIPLIERS = new Pass("repeat channels", DepthMultipliers::run);
   static final Pass ATTENTION =
       new Pass("fuse attention", AttentionFusion::run, /* onRegions= */ false);
   static final Pass CONCATS =

@@ -19,8 +19,6 @@ import java.util.Optional;
  * {@link StackedLayout} where the target's instructions allow, and all else in place.
  */
 public final class DepthwiseKernel implements Kernel {
-  private static final int MAX_TAPS_IN_LINE = 32;
-
   /**
    * How the packed weights lie, where the input is read in place.
    *
@@ -56,8 +54,7 @@ public final class DepthwiseKernel implements Kernel {
             && shape.hasConstantWeights()
             && shape.run().is(1)
             && shape.columns().is(1)
-            && !shape.node().dim(-1).is(1)
-            && Iterables.getLast(shape.windows()).size() <= MAX_TAPS_IN_LINE;
+            && !shape.node().dim(-1).is(1);
     return fits ? Optional.of(new DepthwiseKernel(function, shape, target)) : Optional.empty();
   }
 

@@ -2,6 +2,7 @@ package dev.fleetc.compiler.codegen.conv;
 
 import com.google.common.collect.Iterables;
 import com.google.common.collect.Lists;
+import com.google.common.primitives.Ints;
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.element.Element;
 import dev.fleetc.compiler.codegen.element.ElementEmitter;
@@ -36,6 +37,9 @@ import java.util.stream.Stream;
 final class DepthwiseLoops {
   private static final int MOST_PIXELS = 8;
 
+  /** A longer line of the window is a loop over segments, whose weights stay in registers. */
+  private static final int MOST_TAPS = 8;
+
   /** For inputs on their way to the sums. */
   private static final int SPARE_REGISTERS = 5;
 
@@ -50,6 +54,8 @@ final class DepthwiseLoops {
       Lanes lanes,
       List<List<Code.Variable>> totals,
       boolean checked) {}
+
+  private record Use(int pixel, int tap) {}
 
   private final Frame frame;
   private final Code code;
@@ -129,10 +135,9 @@ final class DepthwiseLoops {
 
   /** Emits one or two lines of the result. */
   private void lines(List<Dim> line, int height) {
+    int free = target.vectors().registers() - window.size() - SPARE_REGISTERS;
     int most =
-        Math.max(
-            4,
-            Math.min(MOST_PIXELS, target.vectors().registers() - window.size() - SPARE_REGISTERS));
+        window.size() > MOST_TAPS ? MOST_PIXELS : Ints.constrainToRange(free, 4, MOST_PIXELS);
     new LineTiles(frame, shape, most)
         .forEach((x, pixels, checked) -> tile(line, height, x, pixels, checked));
   }
@@ -215,6 +220,19 @@ final class DepthwiseLoops {
 
   /** Adds a line of the input to the sums that read it. It counts from the first one's window. */
   private void inputLine(Tile tile, Dim line) {
+    int most =
+        window.size() > MOST_TAPS
+            ? Math.min(MOST_TAPS, target.vectors().registers() / 4)
+            : MOST_TAPS;
+    int rest = window.size() % most;
+    Dim whole = Dim.of(window.size() - rest);
+    frame.loop(Frame.Range.upTo(whole), most, first -> segment(tile, line, first, most));
+    if (rest > 0) {
+      segment(tile, line, whole, rest);
+    }
+  }
+
+  private void segment(Tile tile, Dim line, Dim firstTap, int taps) {
     int rank = tile.position().size();
     boolean single = tile.totals().size() == 1;
     List<Dim> tap =
@@ -223,46 +241,44 @@ final class DepthwiseLoops {
         shape.inputIndex(
             List.of(tile.channel()),
             tile.position(),
-            Indices.join(tap, List.of(Dim.ZERO)),
+            Indices.join(tap, List.of(firstTap)),
             Dim.ZERO);
     List<Integer> outerAxes = single ? Builder.axes(rank - 1).subList(1, rank - 1) : List.of();
     List<Integer> last = tile.checked() ? List.of(rank - 1) : List.of();
     frame.when(
         Lowering.inside(first, shape.input(), outerAxes),
         () ->
-            readers(tile.totals().get(0).size())
+            readers(tile.totals().get(0).size(), taps)
                 .forEach(
                     (column, uses) -> {
                       List<Dim> index = further(first, column);
                       frame.when(
                           Lowering.inside(index, shape.input(), last),
-                          () -> add(tile, line, centred(load(index, tile.lanes())), uses));
+                          () ->
+                              add(tile, line, firstTap, centred(load(index, tile.lanes())), uses));
                     }));
   }
 
-  /**
-   * For each column of inputs, its uses as {@code pixel * taps + tap}, so that it is loaded once.
-   */
-  private Map<Long, List<Integer>> readers(int pixels) {
-    Map<Long, List<Integer>> readers = new TreeMap<>();
-    for (int i = 0; i < pixels * window.size(); i++) {
-      long column =
-          (long) (i / window.size()) * window.stride()
-              + (long) (i % window.size()) * window.dilation();
-      readers.computeIfAbsent(column, c -> new ArrayList<>()).add(i);
+  /** The uses of each column of a segment's inputs, so that it is loaded once. */
+  private Map<Long, List<Use>> readers(int pixels, int taps) {
+    Map<Long, List<Use>> readers = new TreeMap<>();
+    for (int i = 0; i < pixels * taps; i++) {
+      Use use = new Use(i / taps, i % taps);
+      long column = (long) use.pixel() * window.stride() + (long) use.tap() * window.dilation();
+      readers.computeIfAbsent(column, c -> new ArrayList<>()).add(use);
     }
     return readers;
   }
 
-  private void add(Tile tile, Dim line, Value x, List<Integer> uses) {
+  private void add(Tile tile, Dim line, Dim firstTap, Value x, List<Use> uses) {
     for (int y = 0; y < tile.totals().size(); y++) {
       Dim tap = line.plus(-y);
       if (tap.isConstant() && (tap.value() < 0 || tap.value() >= layout.lines())) {
         continue;
       }
-      for (int use : uses) {
-        Code.Variable total = tile.totals().get(y).get(use / window.size());
-        Value w = weights(tile.channel(), tap.times(window.size()).plus(use % window.size()));
+      for (Use use : uses) {
+        Code.Variable total = tile.totals().get(y).get(use.pixel());
+        Value w = weights(tile.channel(), tap.times(window.size()).plus(firstTap).plus(use.tap()));
         code.set(total, multiplyAdd.accumulateLanes(code, code.get(total), x, w));
       }
     }

@@ -2,11 +2,13 @@ package dev.fleetc.compiler.codegen.conv;
 
 import com.google.common.collect.Lists;
 import dev.fleetc.compiler.codegen.kernel.Frame;
+import dev.fleetc.compiler.codegen.kernel.Memory;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Lanes;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Node;
+import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.target.ByteTriples;
 import java.nio.ByteOrder;
@@ -14,6 +16,8 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.Function;
+import java.util.stream.IntStream;
 
 /** Copies lines of an image, with their padding, into the stacks of a {@link StackedLayout}. */
 final class LineStacks {
@@ -37,7 +41,7 @@ final class LineStacks {
     image = layout.shape().input();
     bytes = layout.unit().bytes();
     frame.loop(
-        Frame.Range.upTo(Dim.of(layout.paddingBytes())),
+        Frame.Range.upTo(Dim.of(layout.lineBytes())),
         bytes,
         at ->
             code.store(
@@ -46,7 +50,7 @@ final class LineStacks {
 
   /** The address of a lane of a stack. */
   Value address(Dim stack, Dim lane) {
-    long first = layout.paddingBytes() / Integer.BYTES + bytes;
+    long first = layout.stacksStart() / Integer.BYTES + bytes;
     Dim offset = stack.times(layout.stackLanes()).plus(lane).plus(first);
     return frame.address(frame.scratch(), Scalar.I32, offset);
   }
@@ -63,10 +67,14 @@ final class LineStacks {
    * @param body is given each slice's channels while the stacks hold them
    */
   void forEachSlice(Dim batch, Frame.Range lines, Frame.Range pixels, Consumer<Frame.Range> body) {
-    int channels = layout.channels();
-    int slice = layout.sliceChannels();
     Dim origin = layout.across().position(pixels.from(), Dim.ZERO);
     Dim columns = frame.fix(layout.columns(pixels.to().minus(pixels.from())));
+    if (layout.isFolded()) {
+      List<Value> sources = foldedSources(batch, lines.from(), origin, columns);
+      forEachSlice(Dim.ONE, stack -> sources, Frame.Range.upTo(columns), body);
+      return;
+    }
+    int slice = layout.sliceChannels();
     Dim left = frame.fix(Dim.ZERO.minus(origin).max(Dim.ZERO).min(columns));
     Dim right = frame.fix(image.dim(2).minus(origin).min(columns).max(left));
     Dim firstColumn = frame.fix(origin.max(Dim.ZERO));
@@ -79,6 +87,22 @@ final class LineStacks {
           pad(stack, new Frame.Range(Dim.ZERO, left.times(slice)));
           pad(stack, new Frame.Range(right.times(slice), columns.times(slice)));
         });
+    forEachSlice(
+        stacks,
+        stack -> sources(batch, lines, stack, firstColumn),
+        new Frame.Range(left, right),
+        body);
+  }
+
+  /** Fills these columns of so many stacks, from the lines that the function gives for each. */
+  private void forEachSlice(
+      Dim stacks,
+      Function<Dim, List<Value>> lines,
+      Frame.Range columns,
+      Consumer<Frame.Range> body) {
+    int channels = layout.channels();
+    int slice = layout.sliceChannels();
+    Dim count = columns.to().minus(columns.from());
     frame.loop(
         Frame.Range.upTo(Dim.of(channels)),
         slice,
@@ -88,12 +112,12 @@ final class LineStacks {
           frame.loop(
               stacks,
               stack -> {
-                List<Value> sources = sources(batch, lines, stack, firstColumn);
-                Value target = address(stack, left.times(slice));
+                List<Value> sources = lines.apply(stack);
+                Value target = address(stack, columns.from().times(slice));
                 if (slice == channels) {
-                  copyAll(sources, target, right.minus(left).times(channels));
+                  copyAll(sources, target, count.times(channels));
                 } else {
-                  copySlice(sources, target, right.minus(left), range);
+                  copySlice(sources, target, count, range);
                 }
               });
           body.accept(range);
@@ -110,10 +134,47 @@ final class LineStacks {
       Dim y = layout.down().position(lines.from(), tap);
       Dim pixel = batch.times(image.dim(1)).plus(y).times(image.dim(2)).plus(firstColumn);
       List<Dim> inside = List.of(y, image.dim(1).minus(y).plus(-1), needed.minus(tap).plus(-1));
-      Value start = frame.address(frame.tensor(image), Scalar.I8, pixel.times(layout.channels()));
-      sources.add(code.select(frame.holds(inside, Lanes.ONE), start, frame.scratch()));
+      sources.add(sourceOrPadding(inside, pixel));
     }
     return sources;
+  }
+
+  /**
+   * Copies the columns of a folded window with their padding, and gives each line's start there.
+   */
+  private List<Value> foldedSources(Dim batch, Dim line, Dim origin, Dim columns) {
+    List<Window> windows = layout.shape().windows();
+    Dim y = windows.size() == 1 ? Dim.ZERO : windows.get(0).position(line, Dim.ZERO);
+    Dim height = StackedLayout.height(image);
+    Dim width = image.dim(-2);
+    int channels = layout.channels();
+    Value copy = code.address(frame.scratch(), Scalar.I8, layout.lineBytes());
+    Memory memory = new Memory(frame);
+    frame.loop(
+        columns.plus(layout.foldedColumns()),
+        column -> {
+          Dim x = origin.plus(column);
+          Dim pixel = batch.times(height).plus(y).times(width).plus(x);
+          List<Dim> inside = List.of(y, height.minus(y).plus(-1), x, width.minus(x).plus(-1));
+          Value source = sourceOrPadding(inside, pixel);
+          frame.vectorLoop(
+              Dim.of(channels),
+              bytes,
+              (channel, lanes) -> {
+                Dim along = channel.plus(Dim.of(Lanes.LANE));
+                Value read = memory.readBack(source, Scalar.I8, along, lanes);
+                memory.write(read, copy, column.times(channels).plus(along), lanes);
+              });
+        });
+    return IntStream.range(0, layout.depth())
+        .mapToObj(
+            i -> code.address(copy, Scalar.I8, (long) i * layout.line().dilation() * channels))
+        .toList();
+  }
+
+  private Value sourceOrPadding(List<Dim> inside, Dim pixel) {
+    Value start = frame.address(frame.tensor(image), Scalar.I8, pixel.times(layout.channels()));
+    return code.select(frame.holds(inside, Lanes.ONE), start, frame.scratch());
   }
 
   private void pad(Dim stack, Frame.Range lanes) {

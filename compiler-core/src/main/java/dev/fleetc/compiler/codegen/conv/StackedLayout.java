@@ -1,7 +1,9 @@
 package dev.fleetc.compiler.codegen.conv;
 
+import com.google.common.collect.Iterables;
 import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.element.Contraction;
+import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.compiler.ir.size.Dim;
@@ -39,30 +41,61 @@ record StackedLayout(Contraction shape, Target.Vectors unit, MultiplyAdd multipl
   /** Beyond this a dilated window's stacks hold more gaps than inputs. */
   private static final int MOST_COLUMNS = 64;
 
+  /** Fewer do not repay the copies. */
+  private static final int LEAST_FOLDED_TAPS = 5;
+
+  /** The code for a line of the window is written out. */
+  private static final int MOST_TAPS_IN_LINE = 128;
+
   /** Empty unless the input is a dense image, and an instruction sums the parts of a lane. */
   static Optional<StackedLayout> of(Contraction shape, Target target) {
     MultiplyAdd fastest = target.vectors().integerMultiplyAdd();
-    Window down = shape.windows().get(0);
+    Window down = shape.windows().size() == 1 ? Window.UNIT : shape.windows().get(0);
     // Neighbouring windows are faster still by sharing their ends.
     boolean triples = down.size() == TRIPLE && (down.stride() > 1 || down.dilation() > 1);
     MultiplyAdd multiplyAdd = triples ? fastest : fastest.forAnyWeights();
     StackedLayout layout = new StackedLayout(shape, target.vectors(), multiplyAdd);
     boolean fits =
         shape.isQuantized()
-            && shape.windows().size() == 2
+            && shape.windows().size() <= 2
             && shape.input().op() instanceof Op.Parameter
             && multiplyAdd.parts() <= 2
-            && layout.down().size() > 1
-            && layout.across().span() + layout.across().stride() <= MOST_COLUMNS;
+            && (!layout.isFolded() || layout.line().size() >= LEAST_FOLDED_TAPS)
+            && layout.line().size() <= MOST_TAPS_IN_LINE
+            && layout.across().span() + layout.across().stride()
+                <= Math.max(MOST_COLUMNS, 2 * layout.line().size());
     return fits ? Optional.of(layout) : Optional.empty();
   }
 
-  Window down() {
-    return shape.windows().get(0);
+  /**
+   * Whether the window is a single line. It is then <i>folded</i>: a stack holds that line several
+   * times, each a tap further on, and the window takes a column for so many taps.
+   */
+  boolean isFolded() {
+    return shape.node().depth().is(line().size());
   }
 
+  /** The window along a line of the image. */
+  Window line() {
+    return Iterables.getLast(shape.windows());
+  }
+
+  /** The window down the stacks. */
+  Window down() {
+    return isFolded() ? new Window(depth(), depth(), 1, Dim.ZERO) : shape.windows().get(0);
+  }
+
+  /** The window along the stacks. */
   Window across() {
-    return shape.windows().get(1);
+    Window line = line();
+    int taps = isFolded() ? depth() : 1;
+    return new Window(
+        (line.size() + taps - 1) / taps, line.stride(), line.dilation() * taps, line.padBefore());
+  }
+
+  /** The lines of one image of the input or the result. */
+  static Dim height(Node image) {
+    return Dim.product(image.dims().subList(1, image.rank() - 2));
   }
 
   int channels() {
@@ -145,14 +178,14 @@ record StackedLayout(Contraction shape, Target.Vectors unit, MultiplyAdd multipl
   /** The pixels whose sums are in registers at once. */
   int tilePixels() {
     int most = unit.registers() >= 32 ? MOST_PIXELS : MOST_PIXELS / 2;
-    return (int) Math.min(most, shape.node().dim(2).bounds().max());
+    return (int) Math.min(most, shape.node().dim(-2).bounds().max());
   }
 
   /** Whole tiles: the least that pay, and more if all the channels still fit. */
   int chunkPixels() {
     long tileColumns = (long) across().stride() * tilePixels();
     long fitting = cachedLanes() / (tileColumns * channels());
-    long all = shape.node().dim(2).ceilDiv(tilePixels()).bounds().max();
+    long all = shape.node().dim(-2).ceilDiv(tilePixels()).bounds().max();
     long least = Math.max(LEAST_TILES, LEAST_COLUMNS / tileColumns);
     return (int) Math.min(all, Math.max(least, fitting)) * tilePixels();
   }
@@ -188,15 +221,24 @@ record StackedLayout(Contraction shape, Target.Vectors unit, MultiplyAdd multipl
     return (used.ceilDiv(unit.lanes()).value() + 1) * unit.lanes() + unit.bytes();
   }
 
-  /** The bytes of a chunk's line of padding, in whole vectors. */
-  long paddingBytes() {
-    Dim used = columns(Dim.of(chunkPixels())).times(channels());
+  /** The columns by which the last line of a stack lies further on than the first. */
+  long foldedColumns() {
+    return isFolded() ? (depth() - 1L) * line().dilation() : 0;
+  }
+
+  /** The bytes of a chunk's line, in whole vectors. */
+  long lineBytes() {
+    Dim used = columns(Dim.of(chunkPixels())).plus(foldedColumns()).times(channels());
     return used.ceilDiv(unit.bytes()).value() * unit.bytes();
   }
 
-  /** The line of padding, and then the stacks. */
+  /** Before the stacks lie a line of padding, and the padded line of a folded window. */
+  long stacksStart() {
+    return (isFolded() ? 2 : 1) * lineBytes();
+  }
+
   Dim scratchBytes() {
-    return Dim.of(paddingBytes() + 4 * stackLanes() * groupStacks());
+    return Dim.of(stacksStart() + 4 * stackLanes() * groupStacks());
   }
 
   /** The vectors that multiply one column of a stack. */
@@ -227,7 +269,7 @@ record StackedLayout(Contraction shape, Target.Vectors unit, MultiplyAdd multipl
   private IntToLongFunction lanes(Tensor filter, int step) {
     int width = across().size();
     int height = down().size();
-    int taps = height * width;
+    int taps = (int) shape.node().depth().value();
     if (step == steps() - 1) {
       return channel ->
           -IntStream.range(0, taps).mapToLong(tap -> filter.bits(channel * taps + tap)).sum();
@@ -241,10 +283,14 @@ record StackedLayout(Contraction shape, Target.Vectors unit, MultiplyAdd multipl
     int firstLine = stack * depth - skippedLines(line);
     boolean last = stack == windowStacks() - 1;
     boolean sharesEnds = sharesEnds();
+    boolean folded = isFolded();
     int bits = Integer.SIZE / depth;
     return channel -> {
       IntToLongFunction weight =
-          y -> y >= 0 && y < height ? filter.bits(channel * taps + y * width + step % width) : 0;
+          y -> {
+            int tap = folded ? step % width * height + y : y * width + step % width;
+            return y >= 0 && y < height && tap < taps ? filter.bits(channel * taps + tap) : 0;
+          };
       long[] parts = new long[depth];
       Arrays.setAll(parts, i -> weight.applyAsLong(firstLine + i));
       if (sharesEnds && line == 0) {

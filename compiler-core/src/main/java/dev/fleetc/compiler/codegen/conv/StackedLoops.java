@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.codegen.conv;
 
+import com.google.common.collect.Iterables;
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.element.Element;
 import dev.fleetc.compiler.codegen.element.ElementEmitter;
@@ -80,7 +81,7 @@ final class StackedLoops {
     ImageLines.forEach(
         frame,
         lines,
-        shape.node().dim(1),
+        StackedLayout.height(shape.node()),
         (batch, range) ->
             frame.loop(
                 range,
@@ -93,7 +94,7 @@ final class StackedLoops {
   }
 
   private void group(Dim batch, Frame.Range lines) {
-    Dim width = shape.node().dim(2);
+    Dim width = shape.node().dim(-2);
     frame.loop(
         Frame.Range.upTo(width),
         layout.chunkPixels(),
@@ -116,7 +117,9 @@ final class StackedLoops {
                     vectors,
                     (channel, present) -> {
                       Scope scope =
-                          new Scope().at(axes.get(0), batch).along(axes.get(3), channel, present);
+                          new Scope()
+                              .at(axes.get(0), batch)
+                              .along(Iterables.getLast(axes), channel, present);
                       Dim lane = channel.minus(slice.from());
                       tiles(
                           new Channels(scope, channel, lane, initial(scope, channel)),
@@ -141,7 +144,7 @@ final class StackedLoops {
   /** Covers a chunk of a group's lines with tiles, for one vector of channels. */
   private void tiles(Channels channels, Frame.Range lines, Frame.Range chunk) {
     Dim count = frame.fix(lines.to().minus(lines.from())).min(Dim.of(layout.groupLines()));
-    for (Pieces across : Pieces.covering(frame, chunk, layout.tilePixels(), shape.node().dim(2))) {
+    for (Pieces across : Pieces.covering(frame, chunk, layout.tilePixels(), shape.node().dim(-2))) {
       for (Pieces down :
           Pieces.covering(frame, Frame.Range.upTo(count), layout.tileLines(), count)) {
         Consumer<Dim> tilesOfLine =
@@ -162,14 +165,14 @@ final class StackedLoops {
   private void store(Channels channels, Dim y, Dim x, int pixels, List<Value> tile) {
     List<Scope> scopes =
         IntStream.range(0, tile.size())
-            .mapToObj(
-                i ->
-                    channels
-                        .scope()
-                        .at(axes.get(1), y.plus(i / pixels))
-                        .at(axes.get(2), x.plus(i % pixels)))
+            .mapToObj(i -> pixel(channels.scope(), y.plus(i / pixels), x.plus(i % pixels)))
             .toList();
     epilogue.store(frame, tile, scopes);
+  }
+
+  private Scope pixel(Scope image, Dim y, Dim x) {
+    Scope line = shape.windows().size() == 1 ? image : image.at(axes.get(1), y);
+    return line.at(axes.get(axes.size() - 2), x);
   }
 
   /** The sums of a tile, line after line. Its line counts in its group, and x in its chunk. */

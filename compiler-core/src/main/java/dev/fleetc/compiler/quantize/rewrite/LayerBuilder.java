@@ -15,6 +15,7 @@ import dev.fleetc.compiler.ir.weights.CompactWeights;
 import dev.fleetc.compiler.ir.weights.IntegerLayers;
 import dev.fleetc.compiler.ir.weights.WeightMatrix;
 import dev.fleetc.compiler.pass.layout.PaddingPlacement;
+import dev.fleetc.compiler.pass.simplify.Match;
 import dev.fleetc.compiler.quantize.analysis.Layer;
 import dev.fleetc.compiler.quantize.analysis.Layers;
 import dev.fleetc.compiler.quantize.analysis.Method;
@@ -138,8 +139,11 @@ public final class LayerBuilder {
         layer.node().op() instanceof Op.Dot
             ? List.of(x.rank() - 1)
             : Builder.axes(x.rank()).subList(1, x.rank());
-    Node least = b.map(ScalarFn.AT_MOST, b.reduce(ScalarFn.MIN, balanced(layer, x), axes), 0);
     Node most = b.map(ScalarFn.AT_LEAST, b.reduce(ScalarFn.MAX, balanced(layer, x), axes), 0);
+    Node least =
+        Match.isNonNegative(x)
+            ? b.scalar(DType.F32, 0)
+            : b.map(ScalarFn.AT_MOST, b.reduce(ScalarFn.MIN, balanced(layer, x), axes), 0);
     Node step = dynamicStep(b, least, most);
     Node inverse = b.map(ScalarFn.DIV, b.scalar(DType.F32, 1), step);
     Node middle = b.map(ScalarFn.MUL, b.map(ScalarFn.ADD, most, least), 0.5);

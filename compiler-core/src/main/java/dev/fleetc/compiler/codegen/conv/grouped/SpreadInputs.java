@@ -116,7 +116,13 @@ record SpreadInputs(Contraction shape, Target.Vectors unit) implements GroupProd
   }
 
   private MultiplyAdd multiplyAdd() {
-    return shape.isQuantized() ? unit.integerMultiplyAdd().forAnyWeights() : MultiplyAdd.FLOAT;
+    if (!shape.isQuantized()) {
+      return MultiplyAdd.FLOAT;
+    }
+    // Its shortfall is the same in every row, so the zero point's row takes that off too.
+    MultiplyAdd whole = MultiplyAdd.X86_MULTIPLY_MAGNITUDES;
+    MultiplyAdd fastest = unit.integerMultiplyAdd();
+    return fastest.saturates() && run() % whole.depth() == 0 ? whole : fastest.forAnyWeights();
   }
 
   private int run() {
