@@ -2,6 +2,7 @@ package dev.fleetc.compiler.codegen.attention;
 
 import dev.fleetc.compiler.codegen.kernel.Frame;
 import dev.fleetc.compiler.codegen.loop.Code;
+import dev.fleetc.compiler.codegen.loop.Lanes;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.size.Dim;
@@ -87,7 +88,7 @@ final class BytePacking {
                     .mapToObj(
                         lane -> rounder.bits(group.vector(scratch.score(Dim.of(lane), start))))
                     .toList();
-            List<Value> columns = Packing.transposed(code, square);
+            List<Value> columns = Lanes.transposed(code, square);
             for (int i = 0; i < Math.min(lanes, words() - word); i++) {
               group.store(columns.get(i), scratch.keyWords(first, start.plus(i), words()));
             }

@@ -6,7 +6,6 @@ import dev.fleetc.compiler.codegen.loop.Lanes;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.size.Dim;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BiConsumer;
 import java.util.stream.IntStream;
@@ -59,7 +58,7 @@ final class Packing {
           BiConsumer<Dim, Integer> square =
               (column, count) -> {
                 List<Value> columns =
-                    transposed(
+                    Lanes.transposed(
                         code, keys.stream().map(key -> most.of(group.key(key, column))).toList());
                 for (int i = 0; i < count; i++) {
                   group.store(columns.get(i), scratch.keys(first, column.plus(i)));
@@ -83,24 +82,6 @@ final class Packing {
                 heads.width(),
                 c -> group.store(most.of(group.value(key, c)), scratch.value(key, c))));
     return code.compare("olt", most.get(), Value.real(Scalar.F32, Double.POSITIVE_INFINITY));
-  }
-
-  /** Transposes a square by swapping the blocks off its diagonals, from the largest down. */
-  static List<Value> transposed(Code code, List<Value> square) {
-    List<Value> rows = new ArrayList<>(square);
-    int lanes = rows.size();
-    for (int size = lanes / 2; size > 0; size /= 2) {
-      int bit = size;
-      for (int r = 0; r < lanes; r++) {
-        if ((r & bit) == 0) {
-          Value a = rows.get(r);
-          Value b = rows.get(r + bit);
-          rows.set(r, code.shuffle(a, b, lanes, i -> (i & bit) == 0 ? i : lanes + i - bit));
-          rows.set(r + bit, code.shuffle(a, b, lanes, i -> (i & bit) == 0 ? i + bit : lanes + i));
-        }
-      }
-    }
-    return rows;
   }
 
   /** A running greatest magnitude. It compares bits, by which a NaN is above infinity. */

@@ -11,7 +11,6 @@ import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.codegen.math.Arithmetic;
 import dev.fleetc.compiler.ir.size.Dim;
 import java.math.RoundingMode;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
@@ -66,7 +65,8 @@ final class TransposedTile {
           code.store(Lanes.all(width).fit(code, code.splat(x, scope.lanes().count())), at(tile, i));
         });
     List<Value> rows =
-        transposed(IntStream.range(0, width).mapToObj(i -> load(tile, Dim.of(i))).toList());
+        Lanes.transposed(
+            code, IntStream.range(0, width).mapToObj(i -> load(tile, Dim.of(i))).toList());
     IntStream.range(0, width).forEach(i -> code.store(rows.get(i), at(tile, Dim.of(i))));
     Dim corner = scope.at(last, first).resolve(plan.offset());
     Dim done = Memory.atLane(scope.resolve(across.index()), 0);
@@ -83,24 +83,6 @@ final class TransposedTile {
 
   private static Dim count(Lanes lanes, Dim left) {
     return lanes.mask().isPresent() ? left : Dim.of(lanes.count());
-  }
-
-  /** Each round swaps one bit of the row's number with that bit of the lane's. */
-  private List<Value> transposed(List<Value> matrix) {
-    List<Value> rows = new ArrayList<>(matrix);
-    for (int bit = 1; bit < width; bit *= 2) {
-      int step = bit;
-      for (int i = 0; i < width; i++) {
-        if ((i & step) == 0) {
-          Value a = rows.get(i);
-          Value b = rows.get(i + step);
-          rows.set(i, code.shuffle(a, b, width, l -> (l & step) == 0 ? l : width + l - step));
-          rows.set(
-              i + step, code.shuffle(a, b, width, l -> (l & step) == 0 ? l + step : width + l));
-        }
-      }
-    }
-    return rows;
   }
 
   private Value load(Value tile, Dim index) {

@@ -41,15 +41,21 @@ public final class Memory {
           .map(m -> maskedLoad(shape, address, m))
           .orElseGet(() -> code.read(shape, address));
     }
+    Optional<Integer> shortStride =
+        stride
+            .filter(step -> step.isConstant() && step.value() > 1 && step.value() <= SHORT_STRIDE)
+            .map(step -> (int) step.value());
+    if (lanes.mask().isPresent() && shortStride.isPresent() && frame.vectors().masks()) {
+      return maskedEvery(
+          lane(base, element, offset, 0), shape, shortStride.get(), lanes.mask().get());
+    }
     if (lanes.mask().isPresent() || stride.isEmpty()) {
       Value addresses = code.address(base, element, frame.value(offset, lanes));
       return code.intrinsic(
           "masked.gather", shape, addresses, align(element), mask(lanes), Value.zero(shape));
     }
-    if (stride.get().isAtLeast(Dim.ONE)
-        && stride.get().isConstant()
-        && stride.get().value() <= SHORT_STRIDE) {
-      return readEvery(lane(base, element, offset, 0), shape, (int) stride.get().value());
+    if (shortStride.isPresent()) {
+      return readEvery(lane(base, element, offset, 0), shape, shortStride.get());
     }
     Value result = Value.zero(shape);
     for (int i = 0; i < count; i++) {
@@ -71,6 +77,20 @@ public final class Memory {
   private Value maskedLoad(Shape shape, Value address, Value mask) {
     return code.intrinsic(
         "masked.load", shape, address, align(shape.scalar()), mask, Value.zero(shape));
+  }
+
+  /** A strided load of some lanes, as a dense one whose mask leaves out the gaps too. */
+  private Value maskedEvery(Value address, Shape shape, int stride, Value mask) {
+    int count = shape.lanes();
+    int span = count * IntMath.ceilingPowerOfTwo(stride);
+    Value spread =
+        code.shuffle(
+            mask,
+            Value.zero(mask.shape()),
+            span,
+            i -> i % stride == 0 && i / stride < count ? i / stride : count);
+    return code.shuffle(
+        maskedLoad(shape.scalar().lanes(span), address, spread), count, lane -> lane * stride);
   }
 
   /**

@@ -1,6 +1,8 @@
 package dev.fleetc.compiler.codegen.loop;
 
 import dev.fleetc.compiler.ir.size.Atom;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.BinaryOperator;
 
@@ -35,6 +37,24 @@ public record Lanes(int count, Optional<Value> mask) {
             code.splat(filler, width),
             width,
             i -> i < count ? i : width + i);
+  }
+
+  /** Transposes a square by swapping the blocks off its diagonals, from the largest down. */
+  public static List<Value> transposed(Code code, List<Value> square) {
+    List<Value> rows = new ArrayList<>(square);
+    int lanes = rows.size();
+    for (int size = lanes / 2; size > 0; size /= 2) {
+      int bit = size;
+      for (int r = 0; r < lanes; r++) {
+        if ((r & bit) == 0) {
+          Value a = rows.get(r);
+          Value b = rows.get(r + bit);
+          rows.set(r, code.shuffle(a, b, lanes, i -> (i & bit) == 0 ? i : lanes + i - bit));
+          rows.set(r + bit, code.shuffle(a, b, lanes, i -> (i & bit) == 0 ? i + bit : lanes + i));
+        }
+      }
+    }
+    return rows;
   }
 
   /** A horizontal reduction, by halves. The number of lanes must be a power of two. */

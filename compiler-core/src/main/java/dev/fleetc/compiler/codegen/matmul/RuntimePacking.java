@@ -64,7 +64,7 @@ final class RuntimePacking {
 
   void emit() {
     if (!tiling.shape().isQuantized()) {
-      frame.loop(depth.extent(), this::floats);
+      floats();
       return;
     }
     boolean byRows = tiling.lanes() > 1 && LoopPlan.isDenseAlong(weight, column);
@@ -72,9 +72,50 @@ final class RuntimePacking {
     negatedSums();
   }
 
-  private void floats(Dim k) {
-    for (int v = 0; v < panel.vectors(); v++) {
-      code.store(row(k, v), address(k, Dim.of(v)));
+  private void floats() {
+    int lanes = tiling.lanes();
+    if (tiling.splitK() > 1) {
+      frame.vectorLoop(depth.extent(), lanes, this::onlyColumn);
+      return;
+    }
+    boolean transposed =
+        !LoopPlan.isDenseAlong(weight, column) && LoopPlan.isDenseAlong(weight, depth);
+    Dim inSquares = transposed ? depth.extent().floorDiv(lanes).times(lanes) : Dim.ZERO;
+    if (!inSquares.is(0)) {
+      frame.loop(
+          Dim.of(panel.vectors()),
+          v -> frame.loop(Frame.Range.upTo(inSquares), lanes, k -> square(k, v)));
+    }
+    frame.loop(
+        new Frame.Range(inSquares, depth.extent()),
+        1,
+        k ->
+            Builder.axes(panel.vectors())
+                .forEach(v -> code.store(row(k, v), address(k, Dim.of(v)))));
+  }
+
+  /** All the lanes share that column, so a step is a vector of its depth. */
+  private void onlyColumn(Dim k, Lanes lanes) {
+    Value part = load(batch.at(column, Dim.ZERO).along(depth, k, lanes));
+    code.store(
+        Lanes.all(tiling.lanes()).fit(code, zeroWhereMissing(part, lanes)),
+        address(k.floorDiv(tiling.lanes()), Dim.ZERO));
+  }
+
+  /**
+   * Packs a vector of columns that lie along the depth. The last column stands for missing ones.
+   */
+  private void square(Dim k, Dim vector) {
+    int lanes = tiling.lanes();
+    List<Value> columns = new ArrayList<>();
+    for (int lane : Builder.axes(lanes)) {
+      Dim wanted = panel.firstColumn().plus(vector.times(lanes)).plus(lane);
+      Dim number = frame.fix(wanted.min(column.extent().plus(-1)));
+      columns.add(load(batch.at(column, number).along(depth, k, Lanes.all(lanes))));
+    }
+    List<Value> rows = Lanes.transposed(code, columns);
+    for (int i : Builder.axes(lanes)) {
+      code.store(rows.get(i), address(k.plus(i), vector));
     }
   }
 
@@ -127,7 +168,9 @@ final class RuntimePacking {
                       batch
                           .at(column, panel.firstColumn().plus(c))
                           .along(depth, tap.times(tiling.run()).plus(k), present);
-                  Value bytes = zeroWhereMissing(load(scope), present);
+                  Value bytes =
+                      Lanes.all(multiplyAdd.depth())
+                          .fit(code, zeroWhereMissing(load(scope), present));
                   Value vector =
                       address(packedStep(tap, k.floorDiv(multiplyAdd.depth())), c.floorDiv(lanes));
                   for (int part : Builder.axes(parts)) {
@@ -173,10 +216,8 @@ final class RuntimePacking {
     return code.splat(new ElementEmitter(frame).value(weight, scope), scope.lanes().count());
   }
 
-  private Value zeroWhereMissing(Value bytes, Lanes lanes) {
-    Value kept =
-        lanes.mask().map(m -> code.select(m, bytes, Value.zero(bytes.shape()))).orElse(bytes);
-    return Lanes.all(multiplyAdd.depth()).fit(code, kept);
+  private Value zeroWhereMissing(Value x, Lanes lanes) {
+    return lanes.mask().map(m -> code.select(m, x, Value.zero(x.shape()))).orElse(x);
   }
 
   private Dim packedStep(Dim tap, Dim step) {

@@ -3,6 +3,7 @@ package dev.fleetc.compiler.codegen.matmul;
 import com.google.common.math.LongMath;
 import dev.fleetc.compiler.codegen.element.Contraction;
 import dev.fleetc.compiler.codegen.element.LoopPlan;
+import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.weights.CompactWeights;
 import dev.fleetc.compiler.target.MultiplyAdd;
@@ -57,10 +58,18 @@ public record Tiling(
     boolean linkerPacks =
         shape.hasConstantWeights()
             || CompactWeights.of(shape.node()).filter(c -> c.blocks().isEmpty()).isPresent();
-    if (!dense || !linkerPacks || !multiplyAdd.allowsSplitK()) {
+    // A task packs for split-K only where that is a plain copy.
+    boolean taskCopies =
+        multiplyAdd == MultiplyAdd.FLOAT
+            && shape.node().op() instanceof Op.Dot
+            && shape.columns().is(1)
+            && run.isConstant()
+            && CompactWeights.of(shape.node()).isEmpty();
+    if (!dense || !(linkerPacks || taskCopies) || !multiplyAdd.allowsSplitK()) {
       return plain;
     }
-    return IntStream.iterate(2, splitK -> splitK <= unit.lanes(), splitK -> 2 * splitK)
+    return IntStream.iterate(
+            linkerPacks ? 2 : unit.lanes(), splitK -> splitK <= unit.lanes(), splitK -> 2 * splitK)
         .mapToObj(splitK -> cheapest(shape, unit, multiplyAdd, taps, run, splitK))
         .min(Comparator.comparingDouble(Tiling::cost))
         .filter(split -> split.cost() < SPLIT_COST * plain.cost())

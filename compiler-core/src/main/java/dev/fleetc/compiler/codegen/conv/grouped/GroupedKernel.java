@@ -12,7 +12,7 @@ import java.util.Optional;
 /** Convolutions whose groups' outputs are a fraction of a vector. A vector holds several groups. */
 public record GroupedKernel(Function function, Target target, Contraction shape) implements Kernel {
   /** With more inputs for each output, the shuffles span too many vectors. */
-  private static final int MOST_NARROWING = 2;
+  private static final int MOST_NARROWING = 4;
 
   public static Optional<Kernel> of(Function function, Contraction shape, Target target) {
     int lanes = target.vectors().lanes();

@@ -1,5 +1,6 @@
-package dev.fleetc.compiler.pass.quantized;
+package dev.fleetc.compiler.pass.layout;
 
+import com.google.common.math.IntMath;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
@@ -11,8 +12,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Gives each filter of a quantized depthwise layer its own copy of its channel. Bytes are cheap to
- * copy, and only a layer of one filter for each channel sums several taps in one instruction.
+ * Gives each filter of a depthwise layer its own copy of its channel. Only a layer of one filter
+ * for each channel sums several taps of bytes in one instruction, and fills its vectors whatever
+ * the multiplier.
  */
 public final class DepthMultipliers {
   private DepthMultipliers() {}
@@ -23,12 +25,16 @@ public final class DepthMultipliers {
   }
 
   private static boolean hasMultiplier(Node node) {
-    return node.op() instanceof Op.Convolution convolution
-        && node.isIntegerContraction()
-        && node.rank() < Verifier.MAX_RANK
-        && convolution.groups() > 1
-        && node.operand(1).dim(-1).is(1)
-        && node.dim(-1).isAtLeast(Dim.of(2L * convolution.groups()));
+    if (!(node.op() instanceof Op.Convolution convolution)
+        || convolution.groups() == 1
+        || node.rank() == Verifier.MAX_RANK
+        || !(node.operand(1).op() instanceof Op.Constant)
+        || !node.operand(1).dim(-1).is(1)) {
+      return false;
+    }
+    int multiplier = (int) node.dim(-1).value() / convolution.groups();
+    // Floats gain only where the filters of whole channels cannot fill a vector.
+    return multiplier > 1 && (node.isIntegerContraction() || !IntMath.isPowerOfTwo(multiplier));
   }
 
   private static Node repeated(Builder b, Node node) {
@@ -40,9 +46,11 @@ public final class DepthMultipliers {
     dims.set(x.rank(), filters.floorDiv(x.dim(-1)));
     Node copies =
         b.reshape(b.broadcast(once, dims), x.type().withDim(x.rank() - 1, filters).dims());
+    List<Node> operands = new ArrayList<>(node.operands());
+    operands.set(0, copies);
     return b.add(
         new Op.Convolution(((Op.Convolution) node.op()).windows(), (int) filters.value()),
-        List.of(copies, node.operand(1), node.operand(2)),
+        operands,
         node.type());
   }
 }
