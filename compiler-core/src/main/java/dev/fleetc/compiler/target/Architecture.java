@@ -37,7 +37,7 @@ public record Architecture(
           LITTLE_ENDIAN,
           /* pointerBytes= */ 8,
           Optional.of(Packs.SATURATING),
-          Set.of(),
+          Set.of(Workaround.SATURATE_BY_SELECTS),
           Hardening.X86);
   static final Architecture X86 =
       new Architecture(

@@ -104,6 +104,17 @@ public final class Code {
 
   /** Floats as integers: toward zero, saturating, and NaN as 0. */
   public Value truncate(Value x, Scalar to, boolean signed) {
+    if (x.lanes() > 1 && workarounds.contains(Workaround.SATURATE_BY_SELECTS)) {
+      int bits = to.bits() - (signed ? 1 : 0);
+      double end = Math.scalb(1.0, bits);
+      long most = -1L >>> (Long.SIZE - bits);
+      Value inside = cast(signed ? "fptosi" : "fptoui", x, to);
+      Value least = Value.integer(to, signed ? ~most : 0);
+      Value low = select(compare("ord", x, x), least, Value.integer(to, 0));
+      Value above =
+          select(compare("ogt", x, Value.real(x.scalar(), signed ? -end : 0)), inside, low);
+      return select(compare("oge", x, Value.real(x.scalar(), end)), Value.integer(to, most), above);
+    }
     if (x.lanes() == 1 || !workarounds.contains(Workaround.TRUNCATE_BY_LANE)) {
       return intrinsic(signed ? "fptosi.sat" : "fptoui.sat", to.lanes(x.lanes()), x);
     }

@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.codegen.sequential;
 
+import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.element.Element;
 import dev.fleetc.compiler.codegen.element.ElementEmitter;
 import dev.fleetc.compiler.codegen.element.Scope;
@@ -56,7 +57,10 @@ public final class ScanKernel extends SequentialKernel {
       return;
     }
     Element.Axis across = laneLoop.get();
-    int width = frame.vectors().lanes();
+    // Several vectors at once hide the latency of a step, and read longer runs of memory.
+    int unit = frame.vectors().lanes();
+    long filled = Math.min(across.extent().estimate(1) / unit, frame.vectors().registers() / 2);
+    int width = unit * IntMath.floorPowerOfTwo((int) Math.max(1, filled));
     Element.Axis vectors = lowering.axis(across.extent().ceilDiv(width));
     lines.set(lines.indexOf(across), vectors);
     share(

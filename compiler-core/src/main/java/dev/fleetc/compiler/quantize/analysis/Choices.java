@@ -3,15 +3,16 @@ package dev.fleetc.compiler.quantize.analysis;
 import com.google.common.collect.Streams;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
+import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.weights.BlockProduct;
 import dev.fleetc.compiler.quantize.range.RangeMethod;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.function.ToDoubleFunction;
@@ -26,6 +27,12 @@ public final class Choices {
 
   /** Small layers stay float only while they are, together, at most this share of the model. */
   private static final double NEGLIGIBLE = 0.05;
+
+  /** The same for thin layers. */
+  private static final double MINORITY = 0.5;
+
+  /** A thin convolution has fewer multiply-adds for each input, or for each output. */
+  private static final int THIN = 32;
 
   private static final int LEAST_BLOCK = 8;
 
@@ -59,9 +66,15 @@ public final class Choices {
   }
 
   public Map<Layer, Choice> all(Workload workload, Predicate<Node> hasRange) {
-    Set<Layer> small = small(workload);
+    Map<Layer, String> unpaid = new HashMap<>();
+    thin(workload).forEach(layer -> unpaid.put(layer, "too thin to repay rounding in each call"));
+    small(workload).forEach(layer -> unpaid.put(layer, "too small to gain"));
     Map<Layer, Choice> choices = new LinkedHashMap<>();
-    layers.all().forEach(layer -> choices.put(layer, of(layer, small.contains(layer), hasRange)));
+    layers
+        .all()
+        .forEach(
+            layer ->
+                choices.put(layer, of(layer, Optional.ofNullable(unpaid.get(layer)), hasRange)));
     return choices;
   }
 
@@ -102,22 +115,17 @@ public final class Choices {
         .orElse(0);
   }
 
-  private Choice of(Layer layer, boolean small, Predicate<Node> hasRange) {
+  /** A layer that would gain nothing comes with the reason. */
+  private Choice of(Layer layer, Optional<String> unpaid, Predicate<Node> hasRange) {
     Policy.Granularity granularity =
         specified(layer, Policy.Spec::granularity).orElse(Policy.Granularity.DEFAULT);
     Optional<Method> pinned = specified(layer, Policy.Spec::method);
-    if (small && pinned.isEmpty()) {
-      return new Choice(List.of(Method.FLOAT), "too small to gain", granularity, 0);
+    if (unpaid.isPresent() && pinned.isEmpty()) {
+      return new Choice(List.of(Method.FLOAT), unpaid.get(), granularity, 0);
     }
     Method wanted = pinned.orElse(policy.method());
-    boolean free = pinned.isEmpty() && specified(layer, Policy.Spec::granularity).isEmpty();
     Function<Method, Optional<String>> obstacle =
-        method ->
-            obstacle(layer, method, granularity, hasRange)
-                .or(
-                    () ->
-                        Optional.of("a narrow convolution is many times faster with bytes")
-                            .filter(unused -> free && isTooNarrow(layer, method)));
+        method -> obstacle(layer, method, granularity, hasRange);
     List<Method> ladder =
         (wanted == Method.DYNAMIC4 && layer.isEmbedding() ? Method.WEIGHTS4 : wanted)
             .ladder().stream()
@@ -131,7 +139,7 @@ public final class Choices {
     return new Choice(ladder, reason, granularity, blockSize(layer, ladder.get(0), granularity));
   }
 
-  private static Optional<String> obstacle(
+  private Optional<String> obstacle(
       Layer layer, Method method, Policy.Granularity granularity, Predicate<Node> hasRange) {
     if (method.isInteger() && layer.isEmbedding()) {
       return Optional.of("an embedding has only weights");
@@ -143,6 +151,10 @@ public final class Choices {
       return Optional.of("a depthwise layer gains only from static int8");
     } else if (method.hasFourBits() && blockSize(layer, method, granularity) == 0) {
       return Optional.of("its depth does not divide into even blocks");
+    } else if (isTooNarrow(layer, method)
+        && specified(layer, Policy.Spec::method).isEmpty()
+        && specified(layer, Policy.Spec::granularity).isEmpty()) {
+      return Optional.of("a narrow convolution is many times faster with bytes");
     }
     return Optional.empty();
   }
@@ -158,7 +170,7 @@ public final class Choices {
             || (method.isInteger() && layer.node().operand(1).dim(-1).value() < LEAST_CHANNELS));
   }
 
-  private Set<Layer> small(Workload workload) {
+  private List<Layer> small(Workload workload) {
     boolean speed = policy.method().isInteger();
     ToDoubleFunction<Layer> size = l -> speed ? workload.of(l.node()) : l.matrix().count();
     List<Layer> small =
@@ -166,10 +178,31 @@ public final class Choices {
             .filter(l -> l.matrix().count() <= (speed ? FEW_FOR_SPEED : FEW_FOR_SIZE))
             .filter(l -> !speed || (!l.isEmbedding() && hasOneRow(l.node())))
             .toList();
-    return small.stream().mapToDouble(size).sum()
-            < NEGLIGIBLE * layers.all().stream().mapToDouble(size).sum()
-        ? Set.copyOf(small)
-        : Set.of();
+    return ifUnder(NEGLIGIBLE, small, size);
+  }
+
+  /** Finding an image's range and rounding it takes two passes, and ends a chain of kernels. */
+  private List<Layer> thin(Workload workload) {
+    List<Layer> thin =
+        layers.all().stream().filter(l -> policy.method() == Method.DYNAMIC && isThin(l)).toList();
+    return ifUnder(MINORITY, thin, l -> workload.of(l.node()));
+  }
+
+  private static boolean isThin(Layer layer) {
+    if (!(layer.node().op() instanceof Op.Convolution convolution) || layer.isDepthwise()) {
+      return false;
+    }
+    double uses = (double) layer.matrix().columns() / convolution.groups();
+    for (Window window : convolution.windows()) {
+      uses *= (double) window.size() / window.stride();
+    }
+    return uses < THIN || layer.matrix().depth() < THIN;
+  }
+
+  /** These layers, or none unless they are together under this share of all. */
+  private List<Layer> ifUnder(double share, List<Layer> some, ToDoubleFunction<Layer> size) {
+    double all = layers.all().stream().mapToDouble(size).sum();
+    return some.stream().mapToDouble(size).sum() < share * all ? some : List.of();
   }
 
   /** For each item of the batch: a squeeze-and-excite layer, say. */

@@ -20,6 +20,8 @@ import java.util.stream.Stream;
  * one.
  */
 final class Phases {
+  private static final int FEW_PHASES = 16;
+
   /** Along one axis, so many phases from the first, which have so many taps each. */
   private record Run(int first, int phases, int taps) {}
 
@@ -38,16 +40,16 @@ final class Phases {
   }
 
   /**
-   * A depthwise filter is better off with its own kernel, and a quantized one with its scales along
-   * one axis.
+   * A depthwise filter of few phases is better off with its own kernel, and a quantized one with
+   * its scales along one axis.
    */
   static boolean suit(Node filter, List<Window> windows, int groups) {
-
+    double phases = windows.stream().mapToDouble(Window::stride).reduce(1, (p, q) -> p * q);
     return windows.stream().anyMatch(window -> window.stride() > 1)
         && windows.stream().allMatch(window -> window.stride() == 1 || window.dilation() == 1)
         && filter.type().isStatic()
         && !filter.type().count().is(0)
-        && !(groups > 1 && filter.dim(0).is(groups))
+        && !(groups > 1 && filter.dim(0).is(groups) && phases <= FEW_PHASES)
         && !filter.viewed().is(ScalarFn.DEQUANTIZE);
   }
 

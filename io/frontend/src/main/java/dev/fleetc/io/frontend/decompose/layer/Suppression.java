@@ -139,24 +139,26 @@ public final class Suppression {
     Dim each = scores.dim(0).exactQuotient(images).orElse(Dim.ONE);
     Node fitted = b.assume(boxes, List.of(images, scores.dim(1), Dim.of(4)));
     Node grouped = b.reshape(scores, List.of(images, each, scores.dim(1)));
-    List<Node> edges = edges(b, Shapes.unsqueeze(b, fitted, List.of(1)));
-    Taken taken = fromBest(b, edges, grouped, filter, places, rule, SHORT_LIST);
+    Taken taken = fromBest(b, fitted, grouped, filter, places, rule, SHORT_LIST);
     List<Dim> dims = List.of(scores.dim(0), places);
     return new Taken(b.reshape(taken.positions(), dims), b.reshape(taken.scores(), dims));
   }
 
-  /** Tries a list of this length first. Scores are [images, rows, n], and edges [images, 1, n]. */
+  /** Tries a list of this length first. Scores are [images, rows, n], and boxes [images, n, 4]. */
   private static Taken fromBest(
-      Builder b, List<Node> edges, Node scores, Filter filter, Dim places, Rule rule, int length) {
+      Builder b, Node boxes, Node scores, Filter filter, Dim places, Rule rule, int length) {
     boolean all =
         length > LONGEST_LIST || scores.dim(2).bounds().max() < (long) LEAST_SAVING * length;
     // A list is followed by the best box that it leaves out, and a turn needs a box to look at.
     int least = all ? 1 : length + 1;
     Node raw = filled(b, scores, least, Double.NaN);
     Node live = filter.apply(b, raw);
-    List<Node> padded = edges.stream().map(edge -> filled(b, edge, least, 0)).toList();
+    List<Node> coordinates =
+        Slices.split(b, Shapes.unsqueeze(b, boxes, List.of(1)), 3, Dim.list(1, 1, 1, 1)).stream()
+            .map(part -> filled(b, Shapes.squeeze(b, part, List.of(3)), least, 0))
+            .toList();
     if (all) {
-      return fromAll(b, padded, live, places, rule);
+      return fromAll(b, coordinates, live, places, rule);
     }
     Node best = b.slice(b.sort(Ordering.descending(b, live), 2), 2, Dim.ZERO, 1, Dim.of(least));
     Node leftOut =
@@ -167,7 +169,11 @@ public final class Suppression {
     UnaryOperator<Node> list = x -> Ordering.take(b, b.broadcast(x, live.dims()), listed, 2);
     Taken taken =
         fromAll(
-            b, padded.stream().map(list).toList(), filter.apply(b, list.apply(raw)), places, rule);
+            b,
+            coordinates.stream().map(list).toList(),
+            filter.apply(b, list.apply(raw)),
+            places,
+            rule);
     Node positions = taken.orZero(b, Ordering.take(b, listed, taken.positions(), 2));
 
     Node beaten = b.map(LT, b.map(MAX, leftOut, 0), b.reduce(MIN, taken.scores(), List.of(2)));
@@ -178,7 +184,7 @@ public final class Suppression {
             b.reshape(settled, List.of()),
             (inner, none) -> List.of(positions, taken.scores()),
             (inner, none) -> {
-              Taken longer = fromBest(inner, edges, scores, filter, places, rule, GROWTH * length);
+              Taken longer = fromBest(inner, boxes, scores, filter, places, rule, GROWTH * length);
               return List.of(longer.positions(), longer.scores());
             });
     return new Taken(chosen.get(0), chosen.get(1));
@@ -190,7 +196,9 @@ public final class Suppression {
     return b.pad(x, b.scalar(F32, filler), Dim.list(0, 0, 0), List.of(Dim.ZERO, Dim.ZERO, missing));
   }
 
-  private static Taken fromAll(Builder b, List<Node> edges, Node live, Dim places, Rule rule) {
+  private static Taken fromAll(
+      Builder b, List<Node> coordinates, Node live, Dim places, Rule rule) {
+    List<Node> edges = edges(b, coordinates);
     List<Dim> grid = List.of(places, live.dim(0), live.dim(1));
     List<Node> last =
         Closures.loop(
@@ -254,16 +262,13 @@ public final class Suppression {
   }
 
   /** Each box's low ends along the two axes, then its high ends, and then its area. */
-  private static List<Node> edges(Builder b, Node boxes) {
-    List<Node> parts =
-        Slices.split(b, boxes, 3, Dim.list(1, 1, 1, 1)).stream()
-            .map(part -> Shapes.squeeze(b, part, List.of(3)))
-            .toList();
+  private static List<Node> edges(Builder b, List<Node> coordinates) {
     List<Node> ends =
         Stream.of(MIN, MAX)
             .flatMap(
                 end ->
-                    Stream.of(0, 1).map(axis -> b.map(end, parts.get(axis), parts.get(axis + 2))))
+                    Stream.of(0, 1)
+                        .map(axis -> b.map(end, coordinates.get(axis), coordinates.get(axis + 2))))
             .toList();
     return Stream.concat(ends.stream(), Stream.of(area(b, ends))).toList();
   }
