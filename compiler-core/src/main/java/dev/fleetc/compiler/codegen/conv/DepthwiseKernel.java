@@ -9,6 +9,7 @@ import dev.fleetc.compiler.ir.Function;
 import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.ir.tensor.Type;
+import dev.fleetc.compiler.ir.weights.CompactWeights;
 import dev.fleetc.compiler.target.MultiplyAdd;
 import dev.fleetc.compiler.target.Target;
 import java.util.Optional;
@@ -51,7 +52,10 @@ public final class DepthwiseKernel implements Kernel {
   public static Optional<Kernel> of(Function function, Contraction shape, Target target) {
     boolean fits =
         !shape.windows().isEmpty()
-            && shape.hasConstantWeights()
+            && (shape.hasConstantWeights()
+                || (!shape.isQuantized()
+                    && shape.node().dim(-1).isConstant()
+                    && CompactWeights.of(shape.node()).isEmpty()))
             && shape.run().is(1)
             && shape.columns().is(1)
             && !shape.node().dim(-1).is(1);
@@ -71,12 +75,14 @@ public final class DepthwiseKernel implements Kernel {
 
   @Override
   public Dim scratchBytes() {
-    return stacked.map(StackedLayout::scratchBytes).orElse(Dim.ZERO);
+    return stacked
+        .map(StackedLayout::scratchBytes)
+        .orElse(shape.hasConstantWeights() ? Dim.ZERO : packedType().bytes());
   }
 
   @Override
   public Optional<Banding> banding() {
-    return Banding.of(function, target);
+    return shape.hasConstantWeights() ? Banding.of(function, target) : Optional.empty();
   }
 
   @Override
@@ -95,13 +101,18 @@ public final class DepthwiseKernel implements Kernel {
     }
     int lanes = target.vectors().lanes();
     return Tensor.ofBits(
-        Type.of(shape.node().dtype(), (channels + lanes - 1) / lanes, taps, lanes),
+        packedType(),
         i -> {
           int channel = i / (taps * lanes) * lanes + i % lanes;
           return channel < channels
               ? multiplyAdd.laneWeight(weight.bits(channel * taps + i / lanes % taps))
               : 0;
         });
+  }
+
+  private Type packedType() {
+    int lanes = target.vectors().lanes();
+    return Type.of(shape.node().dtype(), (channels + lanes - 1) / lanes, taps, lanes);
   }
 
   private Layout layout() {

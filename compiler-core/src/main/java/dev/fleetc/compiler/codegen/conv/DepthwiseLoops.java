@@ -93,6 +93,9 @@ final class DepthwiseLoops {
 
   /** Computes a range of the lines of all images. */
   void emit(Frame.Range lines) {
+    if (!shape.hasConstantWeights()) {
+      packFilter();
+    }
     List<Dim> lineSizes = shape.rowSizes().subList(0, shape.windows().size());
     if (!pairsLines()) {
       frame.loop(
@@ -117,6 +120,26 @@ final class DepthwiseLoops {
               1,
               i -> lines(List.of(batch, LineTiles.skipping(frame, i, first, paired)), 1));
         });
+  }
+
+  /** Copies a computed filter into scratch memory, in the order that the linker gives others. */
+  private void packFilter() {
+    Element.Axis channel = lowering.axis(Dim.of(layout.channels()));
+    Element.Axis tap = lowering.axis(Dim.of(layout.taps()));
+    List<Dim> taps = Indices.unflatten(tap.index(), shape.windowSizes());
+    Element weight =
+        lowering.at(
+            shape.weights(), shape.weightIndex(List.of(channel.index()), taps, Dim.ZERO, Dim.ZERO));
+    frame.vectorLoop(
+        channel.extent(),
+        sums.lanes(),
+        (first, lanes) ->
+            frame.loop(
+                tap.extent(),
+                step -> {
+                  Scope scope = new Scope().at(tap, step).along(channel, first, lanes);
+                  code.store(vector(weight, scope), packed(frame.scratch(), first, step));
+                }));
   }
 
   /**
@@ -291,16 +314,23 @@ final class DepthwiseLoops {
   }
 
   private Value weights(Dim channel, Dim step) {
+    return shape.hasConstantWeights()
+        ? code.read(sums, packed(frame.tensor(shape.weights()), channel, step))
+        : code.load(sums, packed(frame.scratch(), channel, step));
+  }
+
+  private Value packed(Value filter, Dim channel, Dim step) {
     Dim offset = channel.times(layout.taps()).plus(step.times(sums.lanes()));
-    return code.read(sums, frame.address(frame.tensor(shape.weights()), sums.scalar(), offset));
+    return frame.address(filter, sums.scalar(), offset);
   }
 
   private Value load(List<Dim> index, Lanes lanes) {
-    Value loaded = new ElementEmitter(frame).value(input, place(inputAxes, index, lanes));
-    return code.cast(
-        "zext",
-        Lanes.all(sums.lanes()).fit(code, code.splat(loaded, lanes.count())),
-        sums.scalar());
+    return code.cast("zext", vector(input, place(inputAxes, index, lanes)), sums.scalar());
+  }
+
+  private Value vector(Element element, Scope scope) {
+    Value loaded = new ElementEmitter(frame).value(element, scope);
+    return Lanes.all(sums.lanes()).fit(code, code.splat(loaded, scope.lanes().count()));
   }
 
   private Value centred(Value x) {

@@ -22,8 +22,7 @@ public record GroupedKernel(Function function, Target target, Contraction shape)
             && !shape.batchSizes().get(0).is(1)
             && !shape.run().times(shape.columns()).is(1)
             && shape.run().value() <= MOST_NARROWING * shape.columns().value()
-            && shape.columns().value() < lanes
-            && lanes % shape.columns().value() == 0;
+            && 2 * shape.columns().value() <= lanes;
     return fits ? Optional.of(new GroupedKernel(function, target, shape)) : Optional.empty();
   }
 
@@ -51,8 +50,15 @@ public record GroupedKernel(Function function, Target target, Contraction shape)
     return "grouped";
   }
 
+  /** The output channels of a whole vector: those of as many groups as fit. */
+  static int vectorChannels(Contraction shape, Target.Vectors unit) {
+    return unit.lanes() - unit.lanes() % (int) shape.columns().value();
+  }
+
   private GroupProducts products() {
-    return !shape.isQuantized() && shape.run().equals(shape.columns())
+    return !shape.isQuantized()
+            && shape.run().equals(shape.columns())
+            && target.vectors().lanes() % shape.columns().value() == 0
         ? new ExchangedSums(shape, target.vectors())
         : new SpreadInputs(shape, target.vectors());
   }

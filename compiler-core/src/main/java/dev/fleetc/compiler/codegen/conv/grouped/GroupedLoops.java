@@ -35,6 +35,7 @@ final class GroupedLoops {
   private final Contraction shape;
   private final GroupProducts products;
   private final int width;
+  private final int vectorChannels;
   private final Lowering lowering = new Lowering();
   private final List<Element.Axis> rows;
   private final List<Element.Axis> window;
@@ -51,6 +52,7 @@ final class GroupedLoops {
     this.products = products;
     code = frame.code();
     width = frame.vectors().lanes();
+    vectorChannels = GroupedKernel.vectorChannels(shape, frame.vectors());
     rows = shape.rowSizes().stream().map(lowering::axis).toList();
     window = shape.windowSizes().stream().map(lowering::axis).toList();
     pixel = Iterables.getLast(rows);
@@ -103,12 +105,15 @@ final class GroupedLoops {
   private void allChannels(Scope line, Dim first, int pixels, boolean checked) {
     frame.vectorLoop(
         channel.extent(),
-        width,
+        vectorChannels,
         (start, lanes) -> tile(line, first, pixels, checked, start, lanes));
   }
 
   private void tile(Scope line, Dim first, int pixels, boolean checked, Dim start, Lanes lanes) {
-    long outputs = lanes.equals(Lanes.all(width)) ? width : channel.extent().value() % width;
+    long outputs =
+        lanes.equals(Lanes.all(vectorChannels))
+            ? vectorChannels
+            : channel.extent().value() % vectorChannels;
     long columns = shape.columns().value();
     Lanes read = Lanes.all((int) (outputs / columns * shape.run().value()));
     Value zero = Value.zero(Arithmetic.stored(shape.node().dtype()).lanes(width));
@@ -164,7 +169,8 @@ final class GroupedLoops {
   private Value weights(Scope tap, Dim firstChannel) {
     List<Dim> sizes = shape.windowSizes();
     Dim number = tap.resolve(Indices.flatten(Lists.transform(window, Element.Axis::index), sizes));
-    Dim lane = firstChannel.times(Dim.product(sizes)).plus(number.times(width));
+    Dim lane =
+        firstChannel.floorDiv(vectorChannels).times(Dim.product(sizes)).plus(number).times(width);
     return frame.address(frame.tensor(shape.weights()), Scalar.I32, lane.times(products.steps()));
   }
 

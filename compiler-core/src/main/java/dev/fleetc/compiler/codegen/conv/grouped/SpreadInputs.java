@@ -34,29 +34,27 @@ record SpreadInputs(Contraction shape, Target.Vectors unit) implements GroupProd
 
   @Override
   public int steps() {
-    return run() / depth();
+    return (run() + depth() - 1) / depth();
   }
 
   @Override
   public Tensor pack(Tensor filter) {
     int width = unit.lanes();
+    int used = GroupedKernel.vectorChannels(shape, unit);
     int depth = depth();
     int steps = steps();
     int run = run();
     int channels = (int) shape.node().dim(-1).value();
     int taps = (int) Dim.product(shape.windowSizes()).value();
-    MultiplyAdd multiplyAdd = multiplyAdd();
     return Tensor.ofBits(
-        Type.of(packed(), (channels + width - 1) / width, taps, steps, width, depth),
+        Type.of(packed(), (channels + used - 1) / used, taps, steps, width, depth),
         i -> {
           int vector = i / (depth * width);
-          int channel = vector / (steps * taps) * width + i / depth % width;
+          int channel = vector / (steps * taps) * used + i / depth % width;
           int k = vector % steps * depth + i % depth;
-          long bits =
-              channel < channels
-                  ? filter.bits((channel * taps + vector / steps % taps) * run + k)
-                  : 0;
-          return depth == 1 ? multiplyAdd.laneWeight(bits) : bits;
+          return channel < channels && k < run
+              ? filter.bits((channel * taps + vector / steps % taps) * run + k)
+              : 0;
         });
   }
 
@@ -87,23 +85,19 @@ record SpreadInputs(Contraction shape, Target.Vectors unit) implements GroupProd
   }
 
   private Value accumulate(Code code, Value sums, Value inputs, Value weights) {
-    return switch (depth()) {
-      case 1 -> multiplyAdd().accumulateLanes(code, sums, inputs, weights);
-      case 2 -> multiplyAdd().accumulate(code, sums, inputs, weights);
-      default ->
-          multiplyAdd()
-              .accumulate(
-                  code,
-                  sums,
-                  code.reinterpret(inputs, Scalar.I32),
-                  code.reinterpret(weights, Scalar.I32));
-    };
+    return depth() == 1
+        ? multiplyAdd().accumulateLanes(code, sums, inputs, weights)
+        : multiplyAdd()
+            .accumulate(
+                code,
+                sums,
+                code.reinterpret(inputs, Scalar.I32),
+                code.reinterpret(weights, Scalar.I32));
   }
 
-  /** The inputs that a lane takes in one step: all that an instruction can, or else one. */
+  /** The inputs that a lane takes in one step. Those past its group's meet weights of zero. */
   private int depth() {
-    int most = multiplyAdd().depth() / multiplyAdd().parts();
-    return run() % most == 0 ? most : 1;
+    return multiplyAdd().depth() / multiplyAdd().parts();
   }
 
   /** A step's weights fill a lane's 32 bits. */
@@ -119,10 +113,13 @@ record SpreadInputs(Contraction shape, Target.Vectors unit) implements GroupProd
     if (!shape.isQuantized()) {
       return MultiplyAdd.FLOAT;
     }
-    // Its shortfall is the same in every row, so the zero point's row takes that off too.
-    MultiplyAdd whole = MultiplyAdd.X86_MULTIPLY_MAGNITUDES;
     MultiplyAdd fastest = unit.integerMultiplyAdd();
-    return fastest.saturates() && run() % whole.depth() == 0 ? whole : fastest.forAnyWeights();
+    // Shuffles of single bytes are slow across a wide vector.
+    if (fastest.parts() > 1 || run() % fastest.depth() != 0) {
+      return fastest.forWords().orElse(fastest);
+    }
+    // This one's shortfall is the same in every row, so the zero point's row takes it off too.
+    return fastest.saturates() ? MultiplyAdd.X86_MULTIPLY_MAGNITUDES : fastest;
   }
 
   private int run() {
