@@ -70,10 +70,11 @@ def numbers(dtype: type, *shape: int) -> np.ndarray:
     return random.uniform(1, 127, shape).astype(dtype)
 
 
-def depthwise(operation: str, operands: str) -> str:
+def convolution(operation: str, operands: str, groups: int = 64) -> str:
     """With the channels last, so that no transpose is left."""
     return (
-        f"t = Transpose<perm=[0,3,1,2]>(x) c = {operation}<group=64, pads=[1,1,1,1]>({operands}) "
+        "t = Transpose<perm=[0,3,1,2]>(x) "
+        f"c = {operation}<group={groups}, pads=[1,1,1,1]>({operands}) "
         "y = Transpose<perm=[0,2,3,1]>(c)"
     )
 
@@ -101,15 +102,20 @@ LAYERS = {
         numbers(np.uint8, ROWS, DEPTH),
         {"w": numbers(np.int8, DEPTH, COLUMNS), "z": numbers(np.uint8)},
     ),
+    "winograd": Layer(
+        convolution("ConvInteger", "t, w, z", groups=1),
+        numbers(np.uint8, 1, 56, 56, 64),
+        {"w": numbers(np.int8, 64, 64, 3, 3), "z": numbers(np.uint8)},
+    ),
     "4-bit-32": nibbles(32),
     "4-bit-128": nibbles(128),
     "depthwise-float": Layer(
-        depthwise("Conv", "t, w"),
+        convolution("Conv", "t, w"),
         numbers(np.float32, 1, 56, 56, 64),
         {"w": numbers(np.float32, 64, 1, 3, 3)},
     ),
     "depthwise-bytes": Layer(
-        depthwise("QLinearConv", "t, s, z, w, s, o, r, z"),
+        convolution("QLinearConv", "t, s, z, w, s, o, r, z"),
         numbers(np.uint8, 1, 56, 56, 64),
         {
             "w": numbers(np.int8, 64, 1, 3, 3),
@@ -120,7 +126,7 @@ LAYERS = {
         },
     ),
     "depthwise-int8": Layer(
-        depthwise("ConvInteger", "t, w, z"),
+        convolution("ConvInteger", "t, w, z"),
         numbers(np.uint8, 1, 56, 56, 64),
         {"w": numbers(np.int8, 64, 1, 3, 3), "z": numbers(np.uint8)},
     ),
@@ -146,6 +152,7 @@ TILES = [
     Tile("int8", "int8", "arm64", "smlal2?"),
     Tile("int8", "int8", "arm64-dotprod", "sdot"),
     Tile("int8", "int8", "arm64-i8mm", "usmmla"),
+    Tile("int8, Winograd", "winograd", "arm64", "smlal2?"),
     Tile("4-bit, blocks of 32", "4-bit-32", "arm64", "[su]m(lal|ull)2?", unpacks=True),
     Tile("4-bit, blocks of 32", "4-bit-32", "arm64-dotprod", "sdot"),
     Tile("4-bit, blocks of 32", "4-bit-32", "arm64-i8mm", "smmla"),

@@ -3,8 +3,10 @@
 import ctypes as c
 import functools
 import shutil
+import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,6 +17,7 @@ from fleetc import _abi
 
 Call = dict[str, fleetc.Array]
 Contestant = Callable[[], object]
+SPEED_ROUNDS = 9
 INTERFACE = ROOT / "compiler-core/src/main/resources/dev/fleetc/compiler/c/abi.h"
 
 
@@ -34,6 +37,21 @@ def executor(threads: int) -> int | None:
     start = compile_c(ROOT / "examples/c/pool.c").fleetc_pool_start
     start.restype = c.c_void_p
     return int(start(threads))
+
+
+def processor_seconds(run: Contestant) -> float:
+    start = time.thread_time()
+    run()
+    return time.thread_time() - start
+
+
+def speed(ours: Contestant, peer: Contestant) -> float:
+    """By processor time, which other work on the machine disturbs least."""
+    rounds = [
+        [min(processor_seconds(run) for _ in range(3)) for run in (peer, ours)]
+        for _ in range(SPEED_ROUNDS)
+    ]
+    return statistics.median(theirs / own for theirs, own in rounds)
 
 
 def artifact(folder: Path, call: Call, threads: int = 1) -> Contestant:

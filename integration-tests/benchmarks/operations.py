@@ -5,21 +5,18 @@ Needs numpy, onnx and onnxruntime. With names of families, it races those and on
 """
 
 import dataclasses
-import statistics
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import contestants
 import numpy as np
 import onnx
 from cliffs import fleetc
-from contestants import Call, Contestant
+from contestants import Call
 from document import write_table
 from onnx import helper, numpy_helper
 
-ROUNDS = 9
 random = np.random.default_rng(1)
 
 
@@ -66,6 +63,7 @@ def races() -> list[Race]:
     ids = {"i": random.integers(0, 30000, 4000)}
     return [
         Race("elementwise", "a GELU of 384 × 768", "y = Gelu(x)", tokens),
+        Race("conversion", "384 × 768 floats to i64", "y = Cast<to=7>(x)", tokens),
         Race("reduction", "the means of 128 planes", "y = GlobalAveragePool(x)", image),
         Race("position", "the best of 128 channels", "y = ArgMax<axis=1>(x)", image),
         Race(
@@ -131,6 +129,18 @@ def races() -> list[Race]:
             normal(np.float64, w=(500, 200)),
         ),
         Race(
+            "similarity",
+            "64 computed rows by 4,000, of 256",
+            "y = Gemm<transB=1>(x, z)",
+            normal(x=(64, 256), z=(4000, 256)),
+        ),
+        Race(
+            "vector",
+            "a row by a computed 1024 × 1024",
+            "y = MatMul(x, z)",
+            normal(x=(1, 1024), z=(1024, 1024)),
+        ),
+        Race(
             "dilated",
             "3 × 3 with a dilation of 2",
             "y = Conv<dilations=[2,2], pads=[2,2,2,2]>(x, w)",
@@ -143,6 +153,19 @@ def races() -> list[Race]:
             "y = Conv<group=32, pads=[1,1,1,1]>(x, w)",
             image,
             normal(w=(128, 4, 3, 3)),
+        ),
+        Race(
+            "depthwise",
+            "a line of 75 taps",
+            "y = Conv<group=256, pads=[37,37]>(x, w)",
+            normal(x=(1, 256, 400)),
+            normal(w=(256, 1, 75)),
+        ),
+        Race(
+            "correlation",
+            "256 computed filters of 5 × 5",
+            "y = Conv<group=256>(x, w)",
+            normal(x=(1, 256, 29, 29), w=(256, 1, 5, 5)),
         ),
         Race(
             "transposed",
@@ -164,21 +187,6 @@ def races() -> list[Race]:
     ]
 
 
-def processor_seconds(run: Contestant) -> float:
-    start = time.thread_time()
-    run()
-    return time.thread_time() - start
-
-
-def speed(ours: Contestant, peer: Contestant) -> float:
-    """By processor time, which other work on the machine disturbs least."""
-    rounds = [
-        [min(processor_seconds(run) for _ in range(3)) for run in (peer, ours)]
-        for _ in range(ROUNDS)
-    ]
-    return statistics.median(theirs / own for theirs, own in rounds)
-
-
 def main() -> None:
     wanted = sys.argv[1:]
     chosen = [race for race in races() if not wanted or race.family in wanted]
@@ -193,7 +201,7 @@ def main() -> None:
                 next(output.glob(f"{race.family}/1/*/original")), race.inputs
             )
             peer = contestants.onnx_runtime(models / race.family / "1/model.onnx", race.inputs)
-            rows.append([race.family, race.what, f"{speed(ours, peer):.2f}"])
+            rows.append([race.family, race.what, f"{contestants.speed(ours, peer):.2f}"])
     if wanted:
         print(*rows, sep="\n")
     else:

@@ -322,7 +322,7 @@ public enum MultiplyAdd {
     return this;
   }
 
-  /** The same processor's instructions for words, unless bytes are over twice as fast as those. */
+  /** The same processor's instructions for words, if kernels have a use for them. */
   public Optional<MultiplyAdd> forWords() {
     return Optional.ofNullable(
         switch (forAnyWeights()) {

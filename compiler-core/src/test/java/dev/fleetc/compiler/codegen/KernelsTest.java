@@ -40,6 +40,8 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Function;
 import java.util.function.IntFunction;
 import java.util.function.UnaryOperator;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -109,7 +111,7 @@ class KernelsTest {
           type == F32 ? 7 : 16,
           1,
           window(5, 2, 1, 0));
-      convolution("groups", "tiled", type, "n h w 12", 18, 3, window(3, 1, 2, 2));
+      convolution("groups", "tiled", type, "n h w 12", 27, 3, window(3, 1, 2, 2));
       convolution("fixed lines", "depthwise", type, "1 5 37 26", 26, 26, window(3, 1, 1, 1));
       convolution("strided lines", "depthwise", type, "n h w 17", 17, 17, window(5, 2, 1, 2));
       convolution("wide padding", "depthwise", type, "1 3 90 4", 4, 4, window(3, 1, 40, 40));
@@ -127,12 +129,53 @@ class KernelsTest {
     convolution("strided slices", "depthwise", U8, "1 9 w 235", 235, 235, window(3, 2, 1, 1));
     convolution("groups of lines", "depthwise", U8, "1 7 43 200", 200, 200, window(5, 1, 1, 2));
     convolution("a dilated stack", "depthwise", U8, "n 6 n 3", 3, 3, window(3, 1, 2, 2));
-    String exact =
-        target.vectors().integerMultiplyAdd().forAnyWeights().parts() == 2 ? "winograd" : "tiled";
+    String exact = target.vectors().integerMultiplyAdd().instructions() > 1 ? "winograd" : "tiled";
     convolution("odd sizes", exact, U8, "n h w 38", 45, 1, window(3, 1, 1, 1));
     convolution("large patches", exact, U8, "1 w 27 38", 45, 1, window(3, 1, 1, 1));
     add("the greatest transformed sums", exact, b -> transformedExtremes(b, 10, 64));
     add("the greatest sums of large patches", exact, b -> transformedExtremes(b, 20, 114));
+    add("the greatest sums of two slabs", exact, b -> transformedExtremes(b, 12, 228));
+    convolution(
+        "weights that each block transforms", exact, U8, "1 12 15 230", 35, 1, window(3, 1, 1, 1));
+    convolution("dilated groups", exact, U8, "1 15 23 72", 34, 2, window(3, 1, 2, 2));
+    convolution("segments", exact, U8, "1 12 w 22", 19, 1, window(5, 1, 1, 2), window(8, 1, 1, 3));
+    convolution(
+        "a strided depth",
+        exact,
+        U8,
+        "1 3 8 12 20",
+        24,
+        1,
+        window(3, 2, 1, 1),
+        window(3, 1, 1, 1),
+        window(3, 1, 1, 0));
+    for (DType type : List.of(F32, U8)) {
+      convolution("a long line", "depthwise", type, "n s 70", 70, 70, window(43, 1, 1, 21));
+      convolution(
+          "a padded line",
+          "depthwise",
+          type,
+          "1 3 90 9",
+          9,
+          9,
+          window(1, 2, 1, 1),
+          window(10, 2, 3, 4));
+      convolution("an odd multiplier", "depthwise", type, "1 4 w 7", 21, 7, window(3, 1, 1, 1));
+      String threes = target.vectors().lanes() >= 6 ? "grouped" : "tiled";
+      convolution("groups of three", threes, type, "n 3 w 21", 21, 7, window(3, 1, 1, 1));
+    }
+    Stream.of(DType.values())
+        .filter(DType::isInteger)
+        .forEach(type -> add("saturation to " + type, "loops", b -> saturated(b, type)));
+    add("a computed depthwise filter", "depthwise", KernelsTest::correlation);
+    add("a product with a transpose", "tiled", b -> gram(b, "n w 37", Dim.symbol("w")));
+    add("a product of dynamic depth", "tiled", b -> gram(b, "1 70 s", Dim.of(70)));
+    add("a computed column", "tiled", b -> gram(b, "n w 109", Dim.ONE));
+    add(
+        "totals down long lines",
+        "scan",
+        b -> b.scan(ScalarFn.ADD, b.parameter(new Type(F32, dims("h 300"))), 0));
+    add("pooling with a stride and a last partial vector", "loops", KernelsTest::planarPool);
     for (DType type : List.of(U8, I8)) {
       add("requantization to " + type, "tiled", b -> requantized(b, type, type == U8 ? 1 : 3));
     }
@@ -172,8 +215,7 @@ class KernelsTest {
         columns -> target.vectors().lanes() > columns ? "grouped" : "tiled";
     convolution("groups of four", grouped.apply(4), U8, "n h w 28", 28, 7, window(3, 1, 1, 1));
     convolution("halving groups", grouped.apply(2), U8, "1 3 13 36", 18, 9, window(3, 2, 1, 0));
-    convolution(
-        "a depth multiplier", grouped.apply(2), U8, "1 4 11 11", 22, 11, window(3, 1, 1, 1));
+    convolution("a depth multiplier", "depthwise", U8, "1 4 11 11", 22, 11, window(3, 1, 1, 1));
     convolution("a depth multiplier", grouped.apply(2), F32, "n h w 9", 18, 9, window(3, 1, 2, 1));
     add("doubles", "doubles", b -> doubles(b, "n s w", x -> floats(b, 21, 37)));
     add(
@@ -465,21 +507,53 @@ class KernelsTest {
   }
 
   private void filter(String name, String sizes, Window... windows) {
-    add(
-        name,
-        "winograd",
-        b -> {
-          Node x = b.parameter(new Type(F32, dims(sizes)));
-          List<Dim> filter = new ArrayList<>(List.of(Dim.of(80)));
-          List<Dim> outputs = new ArrayList<>();
-          for (Window window : windows) {
-            outputs.add(window.outputs(x.dim(filter.size()), window.padBefore()));
-            filter.add(Dim.of(window.size()));
-          }
-          filter.add(x.dim(-1));
-          return b.convolution(
-              x, b.constant(tensor(new Type(F32, filter))), List.of(windows), 1, outputs);
-        });
+    convolution(name, "winograd", F32, sizes, 80, 1, windows);
+  }
+
+  /** Floats at and beside the ends of every integer type, in enough lanes for whole vectors. */
+  private static Node saturated(Builder b, DType type) {
+    double[] values =
+        DoubleStream.of(
+                0.5,
+                1,
+                0x1p7,
+                0x1p8,
+                0x1p15,
+                0x1p16,
+                0x1p31,
+                0x1p32,
+                0x1p63,
+                0x1p64,
+                Double.POSITIVE_INFINITY,
+                Double.NaN)
+            .flatMap(x -> DoubleStream.of(Math.nextDown((float) x), x, x + 1))
+            .flatMap(x -> DoubleStream.of(x, -x))
+            .toArray();
+    Type all = Type.of(F32, values.length);
+    Node x = b.parameter(all);
+    Node edges = b.constant(Tensor.ofDoubles(all, i -> values[i]));
+    return b.convert(b.map(ScalarFn.SELECT, b.map(ScalarFn.LT, x, 100), edges, x), type);
+  }
+
+  /** An image with a corner of itself, as a tracker looks for its template. */
+  private static Node correlation(Builder b) {
+    Node x = b.parameter(new Type(F32, dims("1 7 w 19")));
+    Node corner = b.slice(b.slice(x, 1, Dim.ZERO, 1, Dim.of(3)), 2, Dim.ZERO, 1, Dim.of(3));
+    List<Window> windows = Collections.nCopies(2, window(3, 1, 1, 1));
+    return b.convolution(x, b.transpose(corner, List.of(3, 1, 2, 0)), windows, 19, dims("7 w"));
+  }
+
+  /** Each row times each of the first so many. */
+  private static Node gram(Builder b, String sizes, Dim columns) {
+    Node x = b.parameter(new Type(F32, dims(sizes)));
+    return b.dot(x, b.transpose(b.slice(x, 1, Dim.ZERO, 1, columns), List.of(0, 2, 1)));
+  }
+
+  private static Node planarPool(Builder b) {
+    Node x = b.parameter(new Type(F32, dims("n s")));
+    Window window = window(3, 3, 1, 1);
+    List<Dim> outputs = List.of(x.dim(0), window.outputs(x.dim(1), Dim.ONE));
+    return b.windowReduce(ScalarFn.MAX, x, List.of(Window.UNIT, window), outputs);
   }
 
   /** Its operand is read by strides, and is minus infinity in places. */
@@ -514,33 +588,37 @@ class KernelsTest {
     return b.reshape(b.transpose(mixed, List.of(0, 2, 1, 3)), dims("n s 60"));
   }
 
+  /** With a bias. If the windows are too few for the axes, they repeat. */
   private void convolution(
-      String name, String path, DType type, String sizes, int outputs, int groups, Window window) {
+      String name,
+      String path,
+      DType type,
+      String sizes,
+      int outputs,
+      int groups,
+      Window... given) {
     add(
         name + " in " + type,
         path,
         b -> {
           Node x = b.parameter(new Type(type, dims(sizes)));
-          long depth = x.dim(-1).value() / groups;
-          Node filter =
-              b.constant(
-                  tensor(
-                      Type.of(
-                          type == F32 ? F32 : I8, outputs, window.size(), window.size(), depth)));
-          Type result =
-              new Type(
-                  type == F32 ? F32 : I32,
-                  List.of(
-                      x.dim(0),
-                      window.outputs(x.dim(1), window.padBefore()),
-                      window.outputs(x.dim(2), window.padBefore()),
-                      Dim.of(outputs)));
+          List<Window> windows =
+              Builder.axes(x.rank() - 2).stream().map(i -> given[i % given.length]).toList();
+          List<Dim> taps = new ArrayList<>(List.of(Dim.of(outputs)));
+          List<Dim> result = new ArrayList<>(List.of(x.dim(0)));
+          for (Window window : windows) {
+            result.add(window.outputs(x.dim(taps.size()), window.padBefore()));
+            taps.add(Dim.of(window.size()));
+          }
+          taps.add(x.dim(-1).floorDiv(groups));
+          result.add(Dim.of(outputs));
+          Node filter = b.constant(tensor(new Type(type == F32 ? F32 : I8, taps)));
           Node sums =
               b.add(
-                  new Op.Convolution(List.of(window, window), groups),
+                  new Op.Convolution(windows, groups),
                   type == F32 ? List.of(x, filter) : List.of(x, filter, b.scalar(U8, 201)),
-                  result);
-          return b.map(ScalarFn.ADD, sums, b.constant(tensor(Type.of(result.dtype(), outputs))));
+                  new Type(type == F32 ? F32 : I32, result));
+          return b.map(ScalarFn.ADD, sums, b.constant(tensor(Type.of(sums.dtype(), outputs))));
         });
   }
 
@@ -568,6 +646,15 @@ class KernelsTest {
   /** Integers must be exact. */
   private static void assertClose(String name, Tensor actual, Tensor expected) {
     assertThat(actual.type()).as(name).isEqualTo(expected.type());
+    if (actual.dtype().isInteger()) {
+      assertThat(
+              IntStream.range(0, actual.count())
+                  .filter(i -> actual.bits(i) != expected.bits(i))
+                  .limit(5))
+          .as(name)
+          .isEmpty();
+      return;
+    }
     double largest = 0;
     double error = 0;
     for (int i = 0; i < actual.count(); i++) {
@@ -580,6 +667,6 @@ class KernelsTest {
       largest = Math.max(largest, Math.abs(expected.getDouble(i)));
       error = Math.max(error, Math.abs(actual.getDouble(i) - expected.getDouble(i)));
     }
-    assertThat(error).as(name).isLessThanOrEqualTo(actual.dtype() == F32 ? 1e-5 * largest : 0);
+    assertThat(error).as(name).isLessThanOrEqualTo(1e-5 * largest);
   }
 }

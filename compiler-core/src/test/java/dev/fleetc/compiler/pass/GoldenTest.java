@@ -37,7 +37,13 @@ class GoldenTest {
     return Stream.of(
             Passes.OPTIMIZATION,
             Passes.QUANTIZED,
-            List.of(Passes.UNPAD, Passes.ATTENTION, Passes.CONCATS, Passes.LIFT, Passes.SIBLINGS))
+            List.of(
+                Passes.UNPAD,
+                Passes.MULTIPLIERS,
+                Passes.ATTENTION,
+                Passes.CONCATS,
+                Passes.LIFT,
+                Passes.SIBLINGS))
         .flatMap(List::stream)
         .distinct()
         .map(pass -> Named.of(pass.name(), pass));

@@ -60,9 +60,7 @@ public final class PanelPacking {
     Type type = Type.of(DType.U8, batches * batchBytes);
     ByteBuffer packed = memory.apply(Tensor.byteCount(type)).order(order);
     int[][] places = placesInVector(tiling);
-    // A last step that is read whole is paired like any other.
-    int read = (int) WholeSteps.of(tiling).map(WholeSteps::run).orElse(tiling.run()).value();
-    int pairedDepth = tiling.hasPairedSteps() ? read - read % (2 * places.length) : 0;
+    long pairedDepth = tiling.pairedDepth();
     int[] sums = new int[inVector];
     ByteBuffer values = weights.bytes();
     for (int batch = 0; batch < batches; batch++) {

@@ -229,6 +229,12 @@ public record Tiling(
         && (taps > 1 || slabs() == 1 || steps().value() / slabs() % 2 == 0);
   }
 
+  /** How much of a run those pairs hold. A last step that is read whole counts like any other. */
+  long pairedDepth() {
+    long read = WholeSteps.of(this).map(WholeSteps::run).orElse(run).value();
+    return hasPairedSteps() ? read - read % (2L * depth()) : 0;
+  }
+
   /** The bytes of all of one batch's packed weights. */
   Dim packedBytes() {
     return packedSteps().times(shape.columns().ceilDiv(vectorColumns())).times(unit.bytes());

@@ -186,6 +186,31 @@ class MethodsTest {
     assertThat(Net.sqnr(result)).isGreaterThan(14);
   }
 
+  @ParameterizedTest
+  @CsvSource({"32, none int8-dynamic", "4, int8-dynamic int8-dynamic"})
+  void aThinConvolutionStaysFloatBesideEnoughOthers(int channels, String methods)
+      throws IOException {
+    Net net = new Net(1);
+    Node thin = net.relu(net.conv("thin", net.input(1, 4, 4, 3), 8, 1));
+    Model model = net.model(net.conv("wide", thin, channels / 2, 1));
+    LocalGate.Result result = Net.gate(model, Policy.of(Method.DYNAMIC, 0));
+    assertThat(String.join(" ", Net.methods(result))).isEqualTo(methods);
+  }
+
+  @ParameterizedTest
+  @CsvSource({"0, 0", "-1, 1"})
+  void aRangeThatStartsAtZeroTakesOnePass(double floor, int minima) throws IOException {
+    Net net = new Net(1);
+    Node clipped =
+        net.b.map(ScalarFn.AT_MOST, net.b.map(ScalarFn.AT_LEAST, net.input(4, 64), floor), 6);
+    LocalGate.Result result =
+        Net.gate(net.model(net.dense("a", clipped, 8)), Policy.of(Method.DYNAMIC, 0));
+    assertThat(
+            Net.nodes(result, n -> n.op() instanceof Op.Reduce r && r.function() == ScalarFn.MIN))
+        .hasSize(minima);
+    assertThat(Net.sqnr(result)).isGreaterThan(38);
+  }
+
   @Test
   void aSignatureThatIsTheSameGraphIsQuantizedToo() throws IOException {
     Net twin = new Net(1);

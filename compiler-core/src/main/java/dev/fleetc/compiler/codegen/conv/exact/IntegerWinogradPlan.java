@@ -49,7 +49,8 @@ record IntegerWinogradPlan(Contraction shape, Target.Vectors unit, List<IntegerF
 
   /** The cheapest plan, if it beats the plain convolution. */
   static Optional<IntegerWinogradPlan> of(Contraction shape, Target.Vectors unit) {
-    if (unit.integerMultiplyAdd().forWords().isEmpty()
+    // Where one instruction takes four bytes, a network gains too little to repay larger weights.
+    if (unit.integerMultiplyAdd().instructions() == 1
         || shape.windows().size() > MOST_AXES
         || shape.run().value() % 2 == 1) {
       return Optional.empty();
