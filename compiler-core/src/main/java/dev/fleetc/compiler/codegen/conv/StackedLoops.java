@@ -237,23 +237,32 @@ final class StackedLoops {
   private void add(Channels channels, LongFunction<Value> stack, List<Line> lines) {
     Window across = layout.across();
     Map<Long, Value> columns = new HashMap<>();
-    for (int p = 0; p < lines.get(0).totals().size(); p++) {
-      for (int tap = 0; tap < across.size(); tap++) {
-        Value inputs =
-            columns.computeIfAbsent(
-                (long) p * across.stride() + (long) tap * across.dilation(), stack::apply);
-        for (Line line : lines) {
-          Dim step = line.filterRow().times(across.size()).plus(tap).times(layout.tapVectors());
-          Code.Variable total = line.totals().get(p);
-          code.set(total, accumulate(code.get(total), inputs, channels.first(), step));
-        }
+    int pixels = lines.get(0).totals().size();
+    // A long window goes tap by tap, so that few columns and weights are in registers at once.
+    boolean byTaps = across.size() > layout.unit().registers() / 2;
+    for (int i = 0; i < pixels * across.size(); i++) {
+      int p = byTaps ? i % pixels : i / across.size();
+      int tap = byTaps ? i / pixels : i % across.size();
+      Value inputs =
+          columns.computeIfAbsent(
+              (long) p * across.stride() + (long) tap * across.dilation(), stack::apply);
+      for (Line line : lines) {
+        Dim step = line.filterRow().times(across.size()).plus(tap).times(layout.tapVectors());
+        Code.Variable total = line.totals().get(p);
+        code.set(total, accumulate(code.get(total), inputs, channels.first(), step));
+      }
+      if (byTaps && p == pixels - 1) {
+        fence(lines.get(0));
       }
     }
     if (layout.sharesEnds()) {
-      // Else LLVM would interleave all of such a tile's passes, and spill.
-      code.fence(
-          layout.unit().registerClass(), lines.get(0).totals().stream().map(code::get).toList());
+      fence(lines.get(0));
     }
+  }
+
+  /** Else LLVM would interleave all of a tile's passes, and spill. */
+  private void fence(Line line) {
+    code.fence(layout.unit().registerClass(), line.totals().stream().map(code::get).toList());
   }
 
   private Value accumulate(Value total, Value inputs, Dim channel, Dim step) {

@@ -34,6 +34,13 @@ public record GroupedKernel(Function function, Target target, Contraction shape)
   }
 
   @Override
+  public Dim scratchBytes() {
+    Target.Vectors unit = target.vectors();
+    Dim vectors = shape.node().dim(-1).ceilDiv(vectorChannels(shape, unit));
+    return shape.isQuantized() ? vectors.times(unit.bytes()) : Dim.ZERO;
+  }
+
+  @Override
   public Dim work() {
     return shape.node().multiplyAdds().floorDiv(target.vectors().lanes());
   }

@@ -12,6 +12,7 @@ import dev.fleetc.compiler.codegen.kernel.Indices;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Lanes;
 import dev.fleetc.compiler.codegen.loop.Scalar;
+import dev.fleetc.compiler.codegen.loop.Shape;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.codegen.math.Arithmetic;
 import dev.fleetc.compiler.codegen.matmul.Epilogue;
@@ -24,8 +25,8 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * The loops of a {@link GroupedKernel}. A tile has a row for each pixel. A quantized one has a last
- * row whose inputs are the zero point, and takes its sums off the others'.
+ * The loops of a {@link GroupedKernel}. A tile has a row for each pixel. Quantized sums lose those
+ * of a row whose inputs are the zero point.
  */
 final class GroupedLoops {
   private static final int UNROLLED_TAPS = 3;
@@ -35,6 +36,7 @@ final class GroupedLoops {
   private final Contraction shape;
   private final GroupProducts products;
   private final int width;
+  private final Shape sums;
   private final int vectorChannels;
   private final Lowering lowering = new Lowering();
   private final List<Element.Axis> rows;
@@ -52,6 +54,7 @@ final class GroupedLoops {
     this.products = products;
     code = frame.code();
     width = frame.vectors().lanes();
+    sums = Arithmetic.stored(shape.node().dtype()).lanes(width);
     vectorChannels = GroupedKernel.vectorChannels(shape, frame.vectors());
     rows = shape.rowSizes().stream().map(lowering::axis).toList();
     window = shape.windowSizes().stream().map(lowering::axis).toList();
@@ -71,6 +74,15 @@ final class GroupedLoops {
   }
 
   void emit() {
+    if (shape.isQuantized()) {
+      frame.vectorLoop(
+          channel.extent(),
+          vectorChannels,
+          (start, lanes) ->
+              code.store(
+                  totals(new Scope(), Dim.ZERO, 0, false, start, lanes).get(0),
+                  wholeWindow(start)));
+    }
     int pixels = products.pixels();
     List<Dim> units = new ArrayList<>(shape.rowSizes());
     units.set(units.size() - 1, pixel.extent().ceilDiv(pixels));
@@ -110,17 +122,31 @@ final class GroupedLoops {
   }
 
   private void tile(Scope line, Dim first, int pixels, boolean checked, Dim start, Lanes lanes) {
-    long outputs =
-        lanes.equals(Lanes.all(vectorChannels))
-            ? vectorChannels
-            : channel.extent().value() % vectorChannels;
+    List<Value> totals = totals(line, first, pixels, checked, start, lanes);
+    if (shape.isQuantized()) {
+      Value ofZeroPoint = checked ? totals.get(pixels) : code.load(sums, wholeWindow(start));
+      totals = totals.stream().map(total -> code.op("sub", total, ofZeroPoint)).toList();
+    }
+    epilogue.store(
+        frame,
+        totals.subList(0, pixels),
+        IntStream.range(0, pixels)
+            .mapToObj(p -> line.at(pixel, first.plus(p)).along(channel, start, lanes))
+            .toList());
+  }
+
+  /** Those of each pixel, and then of the zero point if they are not in scratch memory. */
+  private List<Value> totals(
+      Scope line, Dim first, int pixels, boolean checked, Dim start, Lanes lanes) {
+    boolean whole = lanes.equals(Lanes.all(vectorChannels));
+    long outputs = whole ? vectorChannels : channel.extent().value() % vectorChannels;
     long columns = shape.columns().value();
     Lanes read = Lanes.all((int) (outputs / columns * shape.run().value()));
-    Value zero = Value.zero(Arithmetic.stored(shape.node().dtype()).lanes(width));
-    List<List<Code.Variable>> sums =
+    int height = pixels + (shape.isQuantized() && (checked || pixels == 0) ? 1 : 0);
+    List<List<Code.Variable>> tile =
         Lists.partition(
-            Stream.generate(() -> code.variable(zero))
-                .limit((pixels + (shape.isQuantized() ? 1L : 0)) * products.sums())
+            Stream.generate(() -> code.variable(Value.zero(sums)))
+                .limit((long) height * products.sums())
                 .toList(),
             products.sums());
     forEachTap(
@@ -129,17 +155,16 @@ final class GroupedLoops {
         tap ->
             frame.when(
                 checked ? resolved(tap.at(pixel, first)) : List.of(),
-                () -> products.add(code, sums, inputs(tap, first, pixels), weights(tap, start))));
-    List<Value> totals = sums.stream().map(row -> products.total(code, row)).toList();
-    epilogue.store(
-        frame,
-        totals.stream()
-            .limit(pixels)
-            .map(total -> shape.isQuantized() ? code.op("sub", total, totals.get(pixels)) : total)
-            .toList(),
-        IntStream.range(0, pixels)
-            .mapToObj(p -> line.at(pixel, first.plus(p)).along(channel, start, lanes))
-            .toList());
+                () ->
+                    products.add(
+                        code, tile, inputs(tap, first, pixels, height), weights(tap, start))));
+    return tile.stream().map(row -> products.total(code, row)).toList();
+  }
+
+  /** Where the zero point's sums over a whole window lie. */
+  private Value wholeWindow(Dim firstChannel) {
+    return frame.address(
+        frame.scratch(), Scalar.I32, firstChannel.floorDiv(vectorChannels).times(width));
   }
 
   private void forEachTap(Scope scope, int axis, Consumer<Scope> body) {
@@ -154,13 +179,13 @@ final class GroupedLoops {
         i -> forEachTap(scope.at(tap, i), axis + 1, body));
   }
 
-  private List<Value> inputs(Scope tap, Dim first, int pixels) {
+  private List<Value> inputs(Scope tap, Dim first, int pixels, int height) {
     ElementEmitter emitter = new ElementEmitter(frame);
     List<Value> inputs = new ArrayList<>();
     for (int p = 0; p < pixels; p++) {
       inputs.add(emitter.value(input, tap.at(pixel, first.plus(p))));
     }
-    if (shape.isQuantized()) {
+    if (height > pixels) {
       inputs.add(emitter.value(lowering.at(shape.node().operand(2), List.of()), new Scope()));
     }
     return inputs.stream().map(x -> code.splat(x, tap.lanes().count())).toList();

@@ -76,6 +76,8 @@ record SpreadInputs(Contraction shape, Target.Vectors unit) implements GroupProd
         Code.Variable sum = sums.get(row).get(0);
         code.set(sum, accumulate(code, code.get(sum), spread, own));
       }
+      // Else LLVM would prepare the weights of several taps at once, and spill.
+      code.fence(unit.registerClass(), sums.stream().map(row -> code.get(row.get(0))).toList());
     }
   }
 
