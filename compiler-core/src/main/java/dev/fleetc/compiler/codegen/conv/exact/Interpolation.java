@@ -1,5 +1,6 @@
 package dev.fleetc.compiler.codegen.conv.exact;
 
+import com.google.common.collect.ImmutableList;
 import com.google.common.collect.Iterables;
 import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.loop.Code;
@@ -15,14 +16,14 @@ import java.util.stream.IntStream;
  */
 enum Interpolation {
   /** The plain product. */
-  ONE_POINT(/* scale= */ 1, /* gain= */ 1, /* cost= */ 0, List.of(1)) {
+  ONE_POINT(/* scale= */ 1, /* gain= */ 1, /* cost= */ 0, /* factors...= */ 1) {
     @Override
     List<Value> transformInputs(Code code, List<Value> x) {
       return x;
     }
   },
 
-  FOUR_POINTS(/* scale= */ 2, /* gain= */ 2, /* cost= */ 1, List.of(2, 1, 1, 2)) {
+  FOUR_POINTS(/* scale= */ 2, /* gain= */ 2, /* cost= */ 1, /* factors...= */ 2, 1, 1, 2) {
     @Override
     List<Value> transformInputs(Code code, List<Value> x) {
       return List.of(
@@ -34,7 +35,8 @@ enum Interpolation {
   },
 
   /** An input grows ten times at most, so along two axes bytes still fit 16 bits. */
-  SIX_POINTS(/* scale= */ 24, /* gain= */ -6, /* cost= */ 2.4, List.of(6, -4, -4, 1, 1, 6)) {
+  SIX_POINTS(
+      /* scale= */ 24, /* gain= */ -6, /* cost= */ 2.4, /* factors...= */ 6, -4, -4, 1, 1, 6) {
     @Override
     List<Value> transformInputs(Code code, List<Value> x) {
       Value even = code.op("sub", x.get(4), x.get(2));
@@ -64,13 +66,13 @@ enum Interpolation {
    * What the weights are multiplied by at each point. Where the last is less than the scale, to fit
    * 16 bits, that point's sum takes the rest.
    */
-  private final List<Integer> factors;
+  private final ImmutableList<Integer> factors;
 
-  Interpolation(int scale, int gain, double cost, List<Integer> factors) {
+  Interpolation(int scale, int gain, double cost, Integer... factors) {
     this.scale = scale;
     this.gain = gain;
     this.cost = cost;
-    this.factors = factors;
+    this.factors = ImmutableList.copyOf(factors);
   }
 
   int points() {
