@@ -29,6 +29,8 @@ public record Target(
    * @param masks whether loads and stores of some lanes are as cheap as whole ones
    * @param widensHalves whether an instruction converts a vector of f16 to f32
    * @param multipliesByLane whether a multiply-add can repeat one lane of an operand at no cost
+   * @param interleavedVectors how many vectors go through a long float function, such as an
+   *     exponential, at once
    * @param floatTile the largest register tile of a float product
    * @param integerTile the largest register tile of a quantized product
    * @param integerMultiplyAdd the instructions that sum 8-bit products
@@ -40,6 +42,7 @@ public record Target(
       boolean masks,
       boolean widensHalves,
       boolean multipliesByLane,
+      int interleavedVectors,
       Tile floatTile,
       Tile integerTile,
       MultiplyAdd integerMultiplyAdd,
@@ -60,6 +63,11 @@ public record Target(
      */
     public int streamedRows() {
       return lanes() / 2;
+    }
+
+    /** The least time for weights that fit no cache, in the same rows: about 15 GB a second. */
+    public int uncachedRows() {
+      return 3 * streamedRows();
     }
   }
 

@@ -21,6 +21,7 @@ final class TargetBuilder {
   private boolean masks;
   private boolean widensHalves;
   private boolean multipliesByLane;
+  private int interleavedVectors = 1;
   private Tile floatTile;
   private Tile integerTile;
   private MultiplyAdd integerMultiplyAdd;
@@ -79,6 +80,11 @@ final class TargetBuilder {
     return this;
   }
 
+  TargetBuilder interleavedVectors(int count) {
+    interleavedVectors = count;
+    return this;
+  }
+
   TargetBuilder floatTile(Tile tile) {
     floatTile = tile;
     return this;
@@ -119,6 +125,7 @@ final class TargetBuilder {
             masks,
             widensHalves,
             multipliesByLane,
+            interleavedVectors,
             requireNonNull(floatTile),
             requireNonNull(integerTile),
             requireNonNull(integerMultiplyAdd),

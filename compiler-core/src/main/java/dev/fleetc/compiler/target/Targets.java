@@ -41,6 +41,7 @@ public final class Targets {
           .registers(16)
           .registerClass("v")
           .widensHalves()
+          .interleavedVectors(4)
           .floatTile(Tile.withAccumulators(12).maxRows(8).maxVectors(2))
           .integerTile(Tile.withAccumulators(10).maxRows(8).maxVectors(2))
           .integerMultiplyAdd(MultiplyAdd.X86_MULTIPLY_BYTES)

@@ -22,6 +22,7 @@ import dev.fleetc.compiler.ir.Op;
 import dev.fleetc.compiler.ir.Signature;
 import dev.fleetc.compiler.ir.attention.ByteRounding;
 import dev.fleetc.compiler.ir.size.Dim;
+import dev.fleetc.compiler.ir.tensor.DType;
 import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.ir.tensor.Type;
 import dev.fleetc.compiler.pass.Lifter;
@@ -145,6 +146,23 @@ class AttentionTest {
         .filteredOn(call -> name(call).startsWith("attention"))
         .hasSameSizeAs(MODEL.signatures());
     assertThat(calls).noneMatch(call -> call.type().count().exactQuotient(N.times(T)).isPresent());
+  }
+
+  @Test
+  void aMaskOfKeysIsComputedOnceForAllQueries() {
+    Builder b = new Builder();
+    Dim batch = Dim.symbol("batch");
+    Node x = b.parameter(new Type(F32, List.of(batch, T, Dim.of(8))));
+    Node present = b.parameter(new Type(DType.I64, List.of(batch, T)));
+    Node mask = b.map(MUL, b.map(ADD, b.convert(present, F32), -1), 1e9);
+    Node products = b.dot(x, b.transpose(x, List.of(0, 2, 1)));
+    Node scores = b.map(ADD, products, b.reshape(mask, List.of(batch, Dim.ONE, T)));
+    Graph graph = b.build(List.of(b.dot(softmax(b, scores), x)));
+    Model model = new Model(List.of(new Signature("main", List.of("x", "m"), List.of("y"), graph)));
+    assertThat(Lifter.calls(Lifter.lift(model)))
+        .filteredOn(call -> name(call).startsWith("attention"))
+        .singleElement()
+        .satisfies(call -> assertThat(call.operands()).allMatch(operand -> operand.dtype() == F32));
   }
 
   @Test

@@ -181,6 +181,20 @@ class KernelsTest {
     }
     add("requantized channels", "depthwise", b -> requantized(b, U8, 75));
     add("a logistic before requantization", "tiled", this::gated);
+    add(
+        "long functions after a product",
+        "tiled",
+        b -> longFunctions(b, b.dot(b.parameter(new Type(F32, dims("s 5"))), floats(b, 5, 43))));
+    add(
+        "a GELU after a product",
+        "tiled",
+        b -> gelu(b, b.dot(b.parameter(new Type(F32, dims("s 5"))), floats(b, 5, 43))));
+    for (String sizes : List.of("3 111", "s 64")) {
+      add(
+          "long functions of " + sizes,
+          "loops",
+          b -> longFunctions(b, b.parameter(new Type(F32, dims(sizes)))));
+    }
     convolution("whole patches", "winograd", F32, "1 8 12 64", 64, 1, window(3, 1, 1, 1));
     convolution("partial patches", "winograd", F32, "n h w 35", 67, 1, window(3, 1, 1, 0));
     convolution("patches of two", "winograd", F32, "1 11 13 48", 48, 1, window(5, 1, 1, 2));
@@ -494,6 +508,14 @@ class KernelsTest {
             b.convert(sums, F32),
             b.constant(Tensor.ofDoubles(Type.of(F32, 75), i -> scales[i % scales.length])));
     return b.map(ScalarFn.QUANTIZE, real, b.scalar(F32, 1), b.scalar(type, type == U8 ? 101 : -27));
+  }
+
+  private static Node longFunctions(Builder b, Node x) {
+    return b.map(ScalarFn.MUL, b.map(ScalarFn.TANH, gelu(b, x)), b.map(ScalarFn.LOGISTIC, x));
+  }
+
+  private static Node gelu(Builder b, Node x) {
+    return b.composite(CompositeKind.GELU, List.of(), x);
   }
 
   /** The logistic is 0, a half or 1, so its last bits cannot change a byte. */

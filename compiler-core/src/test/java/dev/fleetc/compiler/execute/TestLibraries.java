@@ -92,6 +92,7 @@ public final class TestLibraries {
             unit.masks(),
             unit.widensHalves(),
             unit.multipliesByLane(),
+            unit.interleavedVectors(),
             unit.floatTile(),
             unit.integerTile(),
             unit.integerMultiplyAdd(),

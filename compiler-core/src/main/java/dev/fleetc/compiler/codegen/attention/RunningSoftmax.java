@@ -152,15 +152,28 @@ final class RunningSoftmax {
               code.variable(
                   code.op(
                       "fmul", group.vector(scratch.total(row)), group.scalar(scratch.decay(row))));
-          frame.loop(
-              Frame.Range.upTo(keys),
-              lanes,
-              key -> {
-                Value power = power(group.vector(scratch.score(row, key)), most);
-                group.store(power, scratch.score(row, key));
-                code.set(total, code.op("fadd", code.get(total), power));
-              });
+          int wide = lanes * frame.vectors().interleavedVectors();
+          Dim grouped = wide == lanes ? Dim.ZERO : frame.fix(keys.floorDiv(wide).times(wide));
+          raise(row, Frame.Range.upTo(grouped), wide, most, total);
+          raise(row, new Frame.Range(grouped, keys), lanes, most, total);
           group.store(code.get(total), scratch.total(row));
+        });
+  }
+
+  /** Turns a row's scores into powers, so many at once, and adds them to the total in order. */
+  private void raise(Dim row, Frame.Range keys, int width, Value most, Code.Variable total) {
+    frame.loop(
+        keys,
+        width,
+        key -> {
+          Value scores = code.load(Scalar.F32.lanes(width), group.address(scratch.score(row, key)));
+          Value powers = power(scores, most);
+          group.store(powers, scratch.score(row, key));
+          for (int first = 0; first < width; first += lanes) {
+            int skipped = first;
+            Value part = width == lanes ? powers : code.shuffle(powers, lanes, i -> skipped + i);
+            code.set(total, code.op("fadd", code.get(total), part));
+          }
         });
   }
 

@@ -38,6 +38,9 @@ record WinogradPlan(Contraction shape, List<MinimalFilter> axes) {
    */
   private static final long MOST_WEIGHTS_IF_DYNAMIC = 3 << 20;
 
+  /** What one layer can hope to keep in the last cache, which other cores and layers share. */
+  private static final long MOST_CACHED_BYTES = 8 << 20;
+
   /** The instructions to transform one vector at one point, its store and reload included. */
   private static final int TRANSFORM_COST = 9;
 
@@ -194,8 +197,9 @@ record WinogradPlan(Contraction shape, List<MinimalFilter> axes) {
   private double productCost(Target.Vectors unit) {
     double vectors =
         allPoints() * channels() * (double) shape.columns().ceilDiv(unit.lanes()).value();
-    boolean streamed = vectors * unit.bytes() > unit.l2Bytes() / 4.0;
-    return vectors * (rows() + (streamed ? unit.streamedRows() : 0));
+    double bytes = vectors * unit.bytes();
+    double busy = rows() + (bytes > unit.l2Bytes() / 4.0 ? unit.streamedRows() : 0);
+    return vectors * Math.max(busy, bytes > MOST_CACHED_BYTES ? unit.uncachedRows() : 0);
   }
 
   private double allPoints() {

@@ -32,6 +32,7 @@ public final class LoopKernel implements Kernel {
   private static final long SLAB_BYTES = 16 << 10;
   private static final int LEAST_SLABS = 16;
   private static final int SHORT_ROW = 8;
+  private static final int MANY_GROUPS = 8;
 
   private final Function function;
   private final Target target;
@@ -181,9 +182,23 @@ public final class LoopKernel implements Kernel {
               .isPresent();
       if (transposed) {
         width = frame.vectors().bytes() / Math.max(Float.BYTES, plan.element().dtype().bytes());
+      } else if (bytesOnly || interleaved) {
+        width = lanes;
       } else {
-        width = wide && !bytesOnly && !interleaved ? 4 * lanes : lanes;
+        width = lanes * (wide ? 4 : vectorsForLongFunctions(lanes));
       }
+    }
+
+    /** Long functions take several vectors at once, unless the loop's rest would waste much. */
+    private int vectorsForLongFunctions(int lanes) {
+      int vectors = frame.vectors().interleavedVectors();
+      Dim group = Dim.of((long) lanes * vectors);
+      Dim extent = laneLoop.map(Element.Axis::extent).orElse(Dim.ONE);
+      boolean suits =
+          Interleaving.helps(plan.element())
+              && !(plan.element().form() instanceof Element.Row)
+              && (extent.mod(group).is(0) || extent.isAtLeast(group.times(MANY_GROUPS)));
+      return suits ? vectors : 1;
     }
 
     /** The rounds of the outermost loop, if that is a plain one and the others are fixed. */

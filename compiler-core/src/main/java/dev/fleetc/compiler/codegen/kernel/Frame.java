@@ -4,6 +4,7 @@ import com.google.common.collect.Lists;
 import com.google.common.math.IntMath;
 import dev.fleetc.compiler.codegen.loop.Code;
 import dev.fleetc.compiler.codegen.loop.Lanes;
+import dev.fleetc.compiler.codegen.loop.Lockstep;
 import dev.fleetc.compiler.codegen.loop.Scalar;
 import dev.fleetc.compiler.codegen.loop.Value;
 import dev.fleetc.compiler.ir.Function;
@@ -50,8 +51,11 @@ public final class Frame {
   private final Code.Variable failed;
 
   public Frame(Function function, Target target) {
-    code = new Code(target.architecture().workarounds());
     vectors = target.vectors();
+    code =
+        new Code(
+            target.architecture().workarounds(),
+            new Lockstep(vectors.registerClass(), vectors.lanes(), vectors.interleavedVectors()));
     packs = target.architecture().packs();
     gathers = function.gathers();
     table = code.parameter(Scalar.POINTER);

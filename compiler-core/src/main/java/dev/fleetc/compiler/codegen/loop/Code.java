@@ -28,10 +28,12 @@ public final class Code {
   private final Map<Value, String> locals = new LinkedHashMap<>();
   private final Deque<Block> blocks = new ArrayDeque<>();
   private final Set<Workaround> workarounds;
+  private final Lockstep lockstep;
   private int registers;
 
-  public Code(Set<Workaround> workarounds) {
+  public Code(Set<Workaround> workarounds, Lockstep lockstep) {
     this.workarounds = workarounds;
+    this.lockstep = lockstep;
     blocks.push(new Block(new ArrayList<>(), new HashMap<>()));
   }
 
@@ -247,6 +249,12 @@ public final class Code {
     if (!registerClass.isEmpty()) {
       issue(new Instruction(Opcode.FENCE, registerClass, Scalar.VOID.lanes(1), values));
     }
+  }
+
+  /** The same value. If it is a wide vector, all of it is computed before what follows. */
+  public Value inLockstep(Value x) {
+    lockstep.keep(this, x);
+    return x;
   }
 
   /**

@@ -104,7 +104,7 @@ public record Real(Code code, Value value) {
   Real polynomial(ImmutableDoubleArray coefficients) {
     Real sum = constant(coefficients.get(coefficients.length() - 1));
     for (int i = coefficients.length() - 2; i >= 0; i--) {
-      sum = sum.timesPlus(this, constant(coefficients.get(i)));
+      sum = with(code.inLockstep(sum.timesPlus(this, constant(coefficients.get(i))).value));
     }
     return sum;
   }

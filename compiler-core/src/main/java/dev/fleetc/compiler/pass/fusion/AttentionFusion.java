@@ -186,7 +186,10 @@ public final class AttentionFusion {
       Node step = match.chain().get(i);
       List<Node> operands = new ArrayList<>();
       for (Node operand : step.operands()) {
-        operands.add(operand.equals(match.chain().get(i - 1)) ? scores : mask(operand));
+        operands.add(
+            operand.equals(match.chain().get(i - 1))
+                ? scores
+                : mask(operand, /* forEachPair= */ true));
       }
       scores = body.add(step.op(), operands, step.type());
     }
@@ -216,23 +219,27 @@ public final class AttentionFusion {
     return argument(node);
   }
 
-  /** Takes in what has an element for each pair of query and key, and leaves the rest in memory. */
-  private Node mask(Node node) {
+  /**
+   * Takes in what has an element for each pair of query and key, and leaves the rest in memory.
+   *
+   * @param forEachPair whether no step above repeats the node along the queries or the keys
+   */
+  private Node mask(Node node, boolean forEachPair) {
     if (masks.containsKey(node)) {
       return masks.get(node);
     }
+    boolean paired = forEachPair && node.rank() >= 2 && !node.dim(-1).is(1) && !node.dim(-2).is(1);
     boolean inside =
         node.op() instanceof Op.Iota
             || (node.isView() && !Fusion.mergesAxes(node))
             || (node.op() instanceof Op.Elementwise step
                 && CHEAP.contains(step.function())
-                && node.rank() >= 2
-                && !node.dim(-1).is(1)
-                && !node.dim(-2).is(1)
+                && paired
                 && maskNodes++ < MAX_MASK_NODES);
     Node copy =
         inside
-            ? body.add(node.op(), node.operands().stream().map(this::mask).toList(), node.type())
+            ? body.add(
+                node.op(), node.operands().stream().map(x -> mask(x, paired)).toList(), node.type())
             : argument(node);
     // Each use of a constant is a parameter of its own.
     if (!Match.isKnown(node)) {
