@@ -18,6 +18,7 @@ import dev.fleetc.compiler.pass.layout.WindowSplitting;
 import dev.fleetc.compiler.pass.quantized.DequantizeSinking;
 import dev.fleetc.compiler.pass.quantized.IntegerContractions;
 import dev.fleetc.compiler.pass.quantized.QuantizeHoisting;
+import dev.fleetc.compiler.pass.quantized.RequantizeFolding;
 import dev.fleetc.compiler.pass.quantized.UnsignedActivations;
 import dev.fleetc.compiler.pass.simplify.CommonSubexpressions;
 import dev.fleetc.compiler.pass.simplify.CompositeRecognition;
@@ -64,6 +65,7 @@ public final class Passes {
   static final Pass UNSIGNED = new Pass("make activations unsigned", UnsignedActivations::run);
   static final Pass INTEGERS = new Pass("form integer contractions", IntegerContractions::run);
   static final Pass EXPAND = new Pass("expand small constants", ConstantFolding::expandSmall);
+  static final Pass REQUANTIZE = new Pass("fold requantization", RequantizeFolding::run);
   static final Pass HALVES = new Pass("store weights in 16 bits", HalfWeights::run);
   static final Pass UNPAD = new Pass("absorb padding", PaddingPlacement::absorbLate);
   static final Pass MULTIPLIERS = new Pass("repeat channels", DepthMultipliers::run);
@@ -101,7 +103,8 @@ public final class Passes {
           SHARE);
 
   /** The passes that follow for a model that comes quantized. */
-  static final List<Pass> QUANTIZED = List.of(SINK, HOIST, UNSIGNED, SHARE, INTEGERS, EXPAND);
+  static final List<Pass> QUANTIZED =
+      List.of(SINK, HOIST, UNSIGNED, SHARE, INTEGERS, EXPAND, REQUANTIZE);
 
   static final List<Order> ORDERS =
       List.of(
@@ -118,7 +121,8 @@ public final class Passes {
           new Order(PADDING, SINK, "padding is placed for float convolutions alone"),
           new Order(SINK, HOIST, "a quantize cancels a dequantize only where it meets one"),
           new Order(UNSIGNED, INTEGERS, "the integer kernels read u8"),
-          new Order(INTEGERS, EXPAND, "small weights must stay integers too"));
+          new Order(INTEGERS, EXPAND, "small weights must stay integers too"),
+          new Order(EXPAND, REQUANTIZE, "the scales must be plain constants"));
 
   private Passes() {}
 
@@ -137,7 +141,7 @@ public final class Passes {
 
   /** Moves the quantizations of an optimized graph to where they cost least. */
   public static Graph placeQuantization(Graph graph) {
-    return apply(HOIST, graph);
+    return apply(REQUANTIZE, apply(HOIST, graph));
   }
 
   /** The last step before a variant is lifted: weights that came as 16-bit floats are so again. */

@@ -112,7 +112,8 @@ public final class ConstantFolding {
     return node.type().count().value();
   }
 
-  private static Tensor value(Node node) {
+  /** The value of a node that depends on constants alone. */
+  public static Tensor value(Node node) {
     return Match.constant(node)
         .orElseGet(
             () ->
