@@ -1,12 +1,10 @@
 package dev.fleetc.compiler.pass.quantized;
 
-import com.google.common.collect.ListMultimap;
 import dev.fleetc.compiler.interpret.Interpreter;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
-import dev.fleetc.compiler.ir.Rewriter;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.Window;
 import dev.fleetc.compiler.ir.size.Dim;
@@ -16,12 +14,10 @@ import dev.fleetc.compiler.ir.tensor.Type;
 import dev.fleetc.compiler.pass.simplify.Match;
 import java.util.ArrayList;
 import java.util.Collections;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.IntPredicate;
-import java.util.stream.IntStream;
 
 /**
  * Quantizes as early as gives the same integers: above data movement and max pooling. There it
@@ -30,32 +26,27 @@ import java.util.stream.IntStream;
 public final class QuantizeHoisting {
   private static final int MAX_STEPS = 8;
 
-  private final Builder b = new Builder();
+  private final Builder b;
+  private final Set<Node> shared;
 
-  /** The values that something else needs as floats. */
-  private final Set<Node> shared = new HashSet<>();
-
-  private QuantizeHoisting() {}
+  private QuantizeHoisting(Builder b, Set<Node> shared) {
+    this.b = b;
+    this.shared = shared;
+  }
 
   public static Graph run(Graph graph) {
-    QuantizeHoisting pass = new QuantizeHoisting();
-    ListMultimap<Node, Node> users = graph.users();
-    Set<Node> results = Set.copyOf(graph.results());
-    return Rewriter.rewrite(
-        graph,
-        pass.b,
-        (b, old, node) -> {
-          if (users.get(old).size() > 1 || results.contains(old)) {
-            pass.shared.add(node);
-          }
-          if (!node.is(ScalarFn.QUANTIZE) || !Match.isUniform(node.operand(2))) {
-            return node;
-          }
-          return Match.constant(Match.unbroadcast(node.operand(1)))
-              .filter(QuantizeHoisting::isPositive)
-              .map(m -> pass.hoist(node.operand(0), m, Match.single(b, node.operand(2)), MAX_STEPS))
-              .orElse(node);
-        });
+    return QuantizeRewriter.rewrite(
+        graph, (b, shared, quantize) -> new QuantizeHoisting(b, shared).hoist(quantize));
+  }
+
+  private Node hoist(Node quantize) {
+    if (!Match.isUniform(quantize.operand(2))) {
+      return quantize;
+    }
+    return Match.constant(Match.unbroadcast(quantize.operand(1)))
+        .filter(QuantizeRewriter::isPositive)
+        .map(m -> hoist(quantize.operand(0), m, Match.single(b, quantize.operand(2)), MAX_STEPS))
+        .orElse(quantize);
   }
 
   /**
@@ -157,11 +148,5 @@ public final class QuantizeHoisting {
     }
     double drift = Math.abs(Match.scalar(x.operand(1)) * multipliers.getDouble(0) - 1);
     return Math.scalb(drift, zeroPoint.dtype().bits()) < 0.25;
-  }
-
-  private static boolean isPositive(Tensor values) {
-    return values.count() > 0
-        && IntStream.range(0, values.count())
-            .allMatch(i -> values.getDouble(i) > 0 && Double.isFinite(values.getDouble(i)));
   }
 }

@@ -1,22 +1,16 @@
 package dev.fleetc.compiler.pass.quantized;
 
-import com.google.common.collect.ListMultimap;
 import dev.fleetc.compiler.ir.Builder;
 import dev.fleetc.compiler.ir.Graph;
 import dev.fleetc.compiler.ir.Node;
 import dev.fleetc.compiler.ir.Op;
-import dev.fleetc.compiler.ir.Rewriter;
 import dev.fleetc.compiler.ir.ScalarFn;
 import dev.fleetc.compiler.ir.tensor.DType;
-import dev.fleetc.compiler.ir.tensor.Tensor;
 import dev.fleetc.compiler.pass.simplify.ConstantFolding;
 import dev.fleetc.compiler.pass.simplify.Match;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.HashSet;
-import java.util.Optional;
 import java.util.Set;
-import java.util.stream.IntStream;
 
 /**
  * Takes a layer's integer sums to the next grid with one multiplication: the sums' scales join the
@@ -26,26 +20,17 @@ public final class RequantizeFolding {
   /** A greater multiplier also saturates every sum but 0, and one under its inverse leaves none. */
   private static final double EXTREME = 0x1p40;
 
-  private final Builder b = new Builder();
+  private final Builder b;
+  private final Set<Node> shared;
 
-  /** The values that something else needs as floats. */
-  private final Set<Node> shared = new HashSet<>();
-
-  private RequantizeFolding() {}
+  private RequantizeFolding(Builder b, Set<Node> shared) {
+    this.b = b;
+    this.shared = shared;
+  }
 
   public static Graph run(Graph graph) {
-    RequantizeFolding pass = new RequantizeFolding();
-    ListMultimap<Node, Node> users = graph.users();
-    Set<Node> results = Set.copyOf(graph.results());
-    return Rewriter.rewrite(
-        graph,
-        pass.b,
-        (b, old, node) -> {
-          if (users.get(old).size() > 1 || results.contains(old)) {
-            pass.shared.add(node);
-          }
-          return node.is(ScalarFn.QUANTIZE) ? pass.fold(node) : node;
-        });
+    return QuantizeRewriter.rewrite(
+        graph, (b, shared, quantize) -> new RequantizeFolding(b, shared).fold(quantize));
   }
 
   private Node fold(Node quantize) {
@@ -102,11 +87,8 @@ public final class RequantizeFolding {
 
   private static boolean areScales(Node node) {
     Node each = Match.unbroadcast(node);
-    Optional<Tensor> scales =
-        Match.constant(each.op() instanceof Op.Reshape ? each.operand(0) : each);
-    return scales.isPresent()
-        && IntStream.range(0, scales.get().count())
-            .mapToDouble(scales.get()::getDouble)
-            .allMatch(scale -> scale > 0 && Double.isFinite(scale));
+    return Match.constant(each.op() instanceof Op.Reshape ? each.operand(0) : each)
+        .filter(QuantizeRewriter::isPositive)
+        .isPresent();
   }
 }
