@@ -14,11 +14,12 @@ import dev.fleetc.compiler.ir.size.Dim;
 import dev.fleetc.compiler.ir.weights.CompactWeights;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
 /**
- * Cuts a product's rows into blocks of about equal height. A unit of work is one block against one
- * panel of weights, and each task takes a run of consecutive units.
+ * Cuts a product's rows into blocks whose heights differ by at most a tile. A unit of work is one
+ * block against one panel of weights, and each task takes a run of consecutive units.
  */
 public record RowBlocks(Frame frame, Tiling tiling, int mostRows) {
   public interface Body {
@@ -76,17 +77,20 @@ public record RowBlocks(Frame frame, Tiling tiling, int mostRows) {
     Dim rows = range.from().is(0) ? range.to() : frame.fix(range.to().minus(range.from()));
     Dim panels = frame.fix(tiling.panels());
     Dim blocks = count(rows, batches.times(panels));
-    Dim blockRows = frame.fix(rows.ceilDiv(tiling.rows()).ceilDiv(blocks)).times(tiling.rows());
+    Dim tiles = frame.fix(rows.ceilDiv(tiling.rows()));
+    UnaryOperator<Dim> start =
+        block ->
+            frame.fix(range.from().plus(block.times(tiles).floorDiv(blocks).times(tiling.rows())));
     Frame.Range units = frame.share(batches.times(blocks).times(panels));
     frame.loop(
         new Frame.Range(frame.fix(units.from().floorDiv(panels)), units.to().ceilDiv(panels)),
         1,
         i -> {
           Dim batch = batches.is(1) ? Dim.ZERO : frame.fix(i.floorDiv(blocks));
-          Dim skipped = i.minus(batch.times(blocks)).times(blockRows).min(rows);
-          Dim first = frame.fix(range.from().plus(skipped));
+          Dim number = frame.fix(i.minus(batch.times(blocks)));
+          Dim first = start.apply(number);
           Frame.Range block =
-              new Frame.Range(first, frame.fix(first.plus(blockRows).min(range.to())));
+              new Frame.Range(first, frame.fix(start.apply(number.plus(1)).min(range.to())));
           Dim from = frame.fix(units.from().minus(i.times(panels)).max(Dim.ZERO));
           Dim to = frame.fix(units.to().minus(i.times(panels)).min(panels));
           frame.when(
