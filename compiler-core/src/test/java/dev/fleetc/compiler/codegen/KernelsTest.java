@@ -197,7 +197,7 @@ class KernelsTest {
     }
     convolution("whole patches", "winograd", F32, "1 8 12 64", 64, 1, window(3, 1, 1, 1));
     convolution("partial patches", "winograd", F32, "n h w 35", 67, 1, window(3, 1, 1, 0));
-    convolution("patches of two", "winograd", F32, "1 11 13 48", 48, 1, window(5, 1, 1, 2));
+    convolution("patches of two", "winograd", F32, "1 13 11 48", 48, 1, window(5, 1, 1, 2));
     filter("one long axis", "n s 64", window(5, 1, 1, 4));
     filter("a window of two", "1 h 18 48", window(2, 1, 1, 1), window(3, 1, 1, 1));
     filter("beside a strided axis", "1 h 18 48", window(3, 2, 2, 1), window(7, 1, 1, 3));
@@ -205,6 +205,7 @@ class KernelsTest {
     filter("a dilated window", "n 23 w 48", window(3, 1, 2, 2), window(3, 1, 3, 1));
     convolution("long narrow lines", "winograd", F32, "1 7 101 8", 8, 1, window(5, 1, 1, 2));
     convolution("dilated narrow lines", "winograd", F32, "n 12 w 24", 8, 1, window(3, 1, 2, 3));
+    filter("lines of many panels", "1 h 40 9", window(3, 1, 1, 1), window(5, 3, 1, 2));
     add("infinities in narrow lines", "winograd", b -> withInfinities(b, 19, 8, 1));
     convolution("a first layer", "direct", F32, "1 9 71 3", 24, 1, window(5, 2, 1, 2));
     convolution("a narrow first layer", "direct", F32, "n h w 1", 8, 1, window(3, 1, 1, 2));

@@ -24,9 +24,9 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * Winograd's algorithm down the lines alone, for float layers with few channels or columns. A line
- * is transformed as one run of floats, which fills the vectors whatever the number of channels.
- * Each point is then a convolution along one line.
+ * Winograd's algorithm down the lines alone, for float layers with few channels or columns, or with
+ * wide windows. A line is transformed as one run of floats, which fills the vectors whatever the
+ * number of channels. Each point is then a convolution along one line.
  */
 public record LineWinogradKernel(
     Function function, Target target, Contraction shape, MinimalFilter down, Tiling tiling)
@@ -47,7 +47,7 @@ public record LineWinogradKernel(
     if (shape.windows().size() != 2
         || !shape.batchSizes().get(0).is(1)
         || shape.knownFloats().isEmpty()
-        || !isNarrow(shape, target.vectors().lanes())
+        || !shape.run().min(shape.columns()).isAtLeast(Dim.of(LEAST_CHANNELS))
         || shape.node().dim(2).bounds().max() < LEAST_WIDTH
         || !hasDenseLines(shape)) {
       return Optional.empty();
@@ -60,19 +60,20 @@ public record LineWinogradKernel(
                         function, target, shape, down, tiling(shape, down, target)))
             .toList();
     double plain = kernels.get(0).productCost();
+    double leastGain = Math.max(LEAST_GAIN, gainOfPatches(shape, target.vectors()));
     return kernels.stream()
-        .filter(kernel -> !kernel.tiling.streamsWeights(kernel.down.points()))
+        .filter(kernel -> kernel.weightBytes().value() <= target.vectors().l2Bytes())
         .min(Comparator.comparingDouble(LineWinogradKernel::cost))
-        .filter(kernel -> kernel.cost() * LEAST_GAIN <= plain)
+        .filter(kernel -> kernel.cost() * leastGain <= plain)
         .map(Kernel.class::cast);
   }
 
-  /** Whether a {@link WinogradKernel} would have partial vectors of channels, or one of columns. */
-  private static boolean isNarrow(Contraction shape, int lanes) {
-    long channels = shape.run().value();
-    long columns = shape.columns().value();
-    return Math.min(channels, columns) >= LEAST_CHANNELS
-        && (channels < lanes || columns <= Math.max(LEAST_CHANNELS, lanes));
+  /** The speed-up of a {@link WinogradKernel}, which is no rival with one vector of columns. */
+  private static double gainOfPatches(Contraction shape, Target.Vectors unit) {
+    return WinogradPlan.of(shape, unit)
+        .filter(plan -> shape.columns().value() > Math.max(LEAST_CHANNELS, unit.lanes()))
+        .map(plan -> plan.gain(unit))
+        .orElse(1.0);
   }
 
   private static boolean hasDenseLines(Contraction shape) {
@@ -145,7 +146,12 @@ public record LineWinogradKernel(
   }
 
   private PlainSums plainSums() {
-    return new PlainSums(shape, tiling.lanes(), tiling.panelStart(Dim.of(down.points()), Dim.ZERO));
+    return new PlainSums(shape, tiling.lanes(), weightBytes());
+  }
+
+  /** The bytes of the transformed weights at all points. */
+  private Dim weightBytes() {
+    return tiling.panelStart(Dim.of(down.points()), Dim.ZERO);
   }
 
   @Override

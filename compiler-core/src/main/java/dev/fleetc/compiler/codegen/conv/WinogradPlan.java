@@ -57,15 +57,17 @@ record WinogradPlan(Contraction shape, List<MinimalFilter> axes) {
         || !shape.run().min(shape.columns()).isAtLeast(Dim.of(Math.max(8, unit.lanes())))) {
       return Optional.empty();
     }
-    List<WinogradPlan> plans =
-        Lists.cartesianProduct(Lists.transform(shape.windows(), MinimalFilter::choices)).stream()
-            .map(axes -> new WinogradPlan(shape, axes))
-            .toList();
-    double plain = plans.get(0).productCost(unit);
-    return plans.stream()
+    return Lists.cartesianProduct(Lists.transform(shape.windows(), MinimalFilter::choices)).stream()
+        .map(axes -> new WinogradPlan(shape, axes))
         .filter(WinogradPlan::isAllowed)
         .min(Comparator.comparingDouble(plan -> plan.cost(unit)))
-        .filter(plan -> plan.cost(unit) * LEAST_GAIN <= plain);
+        .filter(plan -> plan.gain(unit) >= LEAST_GAIN);
+  }
+
+  /** The speed-up over the plain convolution, by the cost model. */
+  double gain(Target.Vectors unit) {
+    List<MinimalFilter> plain = Lists.transform(shape.windows(), w -> new MinimalFilter(w, 1));
+    return new WinogradPlan(shape, plain).productCost(unit) / cost(unit);
   }
 
   /** The parameter that the linker transforms. */
