@@ -15,6 +15,7 @@ import dev.fleetc.compiler.codegen.element.LoopKernel;
 import dev.fleetc.compiler.codegen.forest.ForestKernel;
 import dev.fleetc.compiler.codegen.kernel.Kernel;
 import dev.fleetc.compiler.codegen.matmul.DoublesKernel;
+import dev.fleetc.compiler.codegen.matmul.StreamedKernel;
 import dev.fleetc.compiler.codegen.matmul.TiledKernel;
 import dev.fleetc.compiler.codegen.matmul.blockwise.BlockKernel;
 import dev.fleetc.compiler.codegen.matmul.strassen.StrassenKernel;
@@ -79,6 +80,7 @@ public final class Kernels {
         .or(() -> LineWinogradKernel.of(function, shape, target))
         .or(() -> WinogradKernel.of(function, shape, target))
         .or(() -> StrassenKernel.of(function, shape, target))
+        .or(() -> StreamedKernel.of(function, shape, target))
         .or(() -> TiledKernel.of(function, shape, target));
   }
 

@@ -241,6 +241,8 @@ class KernelsTest {
         "batches of doubles",
         "doubles",
         b -> doubles(b, "2 s 5", x -> b.transpose(x, List.of(0, 2, 1))));
+    add("few rows by a computed matrix", "streamed", b -> byComputed(b, "n 3 h", 531));
+    add("many rows by a computed matrix", "streamed", b -> byComputed(b, "n h 6", 259));
     add("a concatenation in slabs", "loops", this::framed);
     add("a dynamic transpose", "loops", b -> transposed(b, F32, "n s w"));
     add("a fixed transpose", "loops", b -> transposed(b, F32, "2 35 49"));
@@ -401,6 +403,14 @@ class KernelsTest {
         Collections.nCopies(2, window(3, 1, 1, 1)),
         groups,
         dims("h w"));
+  }
+
+  /** Each batch's matrix is made of its first row, since a case has one input. */
+  private Node byComputed(Builder b, String sizes, int columns) {
+    Node x = b.parameter(new Type(F32, dims(sizes)));
+    Node first = b.transpose(b.slice(x, 1, Dim.ZERO, 1, Dim.ONE), List.of(0, 2, 1));
+    Node matrices = b.map(ScalarFn.SIN, b.map(ScalarFn.MUL, first, floats(b, 1, 1, columns)));
+    return b.map(ScalarFn.NEG, b.dot(x, matrices));
   }
 
   private Node planar(Builder b) {

@@ -46,7 +46,7 @@ class WinogradPlanTest {
   void linesAreTransformedWhereThatCostsLessThanPatches(
       int size, int strideAlong, int channels, int columns, String kernel) {
     Builder b = new Builder();
-    Node image = b.parameter(Type.of(F32, 1, 48, 48 * strideAlong, channels));
+    Node image = b.parameter(Type.of(F32, 1, 48, 48L * strideAlong, channels));
     Node filter =
         b.add(new Op.Parameter(true), List.of(), Type.of(F32, columns, size, size, channels));
     Dim padding = Dim.of(size / 2);
